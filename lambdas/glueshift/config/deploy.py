@@ -1,0 +1,171 @@
+"""`[redshift]`, `[network]` and `[lake]`: where the stack goes. The sandbox needs none of them."""
+
+import re
+from dataclasses import dataclass
+
+from glueshift.config.section import Section
+
+GATEWAY_SERVICES = ("dynamodb", "s3")
+INTERFACE_SERVICES = ("glue", "redshift-data", "secretsmanager", "sqs")
+
+
+@dataclass(frozen=True)
+class Redshift:
+    host: str
+    port: int
+    database: str
+    cluster_identifier: str | None
+    workgroup: str | None
+    admin_secret_arn: str
+    admin_secret_key_arn: str | None
+    spectrum_role_arn: str
+    security_group_id: str | None
+
+    @property
+    def account(self) -> str:
+        return self.spectrum_role_arn.split(":")[4]
+
+    @property
+    def region(self) -> str:
+        return self.admin_secret_arn.split(":")[3]
+
+
+@dataclass(frozen=True)
+class Network:
+    vpc_id: str
+    subnet_ids: tuple[str, ...]
+    security_group_ids: tuple[str, ...]
+    create_endpoints: bool
+    existing_endpoints: tuple[str, ...]
+    route_table_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Location:
+    """A folder in S3. The prefix is empty or ends in a slash."""
+
+    bucket: str
+    prefix: str
+
+
+@dataclass(frozen=True)
+class Lake:
+    locations: tuple[Location, ...]
+    key_arns: tuple[str, ...]
+    catalog_key_arn: str | None
+    lake_formation: bool
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What a value must look like. A wrong one would otherwise fail minutes into a deploy."""
+
+    pattern: str
+    description: str
+
+    def one(self, section: Section, key: str) -> str:
+        return self._checked(section, key, section.text(key))
+
+    def optional(self, section: Section, key: str) -> str | None:
+        return self.one(section, key) if section.has(key) else None
+
+    def many(self, section: Section, key: str, *, required: bool = False) -> tuple[str, ...]:
+        values = section.texts(key, None if required else ())
+        if required and not values:
+            raise section.error(f"{key} is empty. List at least one.")
+        return tuple(self._checked(section, key, value) for value in dict.fromkeys(values))
+
+    def _checked(self, section: Section, key: str, value: str) -> str:
+        if not re.fullmatch(self.pattern, value, re.ASCII):
+            raise section.error(f"{key} has {value!r:.200}, but needs {self.description}.")
+        return value
+
+
+def _ec2_id(prefix: str) -> _Shape:
+    return _Shape(rf"{prefix}-[0-9a-f]+", f"an id like {prefix}-0123456789abcdef0")
+
+
+_HOST = _Shape(r"[A-Za-z0-9.-]+", "a host name alone, without port or database")
+_WAREHOUSE = _Shape(r"[a-z0-9-]+", "a name of lower-case letters, digits and hyphens")
+_SECRET = _Shape(
+    r"arn:aws[a-z-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@!-]+-[A-Za-z0-9]{6}",
+    "a secret's complete ARN, which ends in a hyphen and six random characters",
+)
+_ROLE = _Shape(
+    r"arn:aws[a-z-]*:iam::\d{12}:role/[\w/+=.@-]+",
+    "one role's ARN, like arn:aws:iam::123456789012:role/spectrum",
+)
+_KEY = _Shape(
+    r"arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[\w-]+", "a KMS key's ARN, not its id or an alias"
+)
+_LOCATION = _Shape(
+    r"s3://[a-z0-9][a-z0-9.-]+(/[^*]*)?", "a folder like s3://bucket/prefix/, with no wildcard"
+)
+_SERVICE = _Shape(
+    "|".join(GATEWAY_SERVICES + INTERFACE_SERVICES),
+    f"one of {', '.join(sorted(GATEWAY_SERVICES + INTERFACE_SERVICES))}",
+)
+
+
+def read_redshift(section: Section) -> Redshift:
+    redshift = Redshift(
+        host=_HOST.one(section, "host"),
+        port=section.integer("port", 5439, least=1, most=65535),
+        database=section.text("database"),
+        cluster_identifier=_WAREHOUSE.optional(section, "cluster_identifier"),
+        workgroup=_WAREHOUSE.optional(section, "workgroup"),
+        admin_secret_arn=_SECRET.one(section, "admin_secret_arn"),
+        admin_secret_key_arn=_KEY.optional(section, "admin_secret_key_arn"),
+        spectrum_role_arn=_ROLE.one(section, "spectrum_role_arn"),
+        security_group_id=_ec2_id("sg").optional(section, "security_group_id"),
+    )
+    section.finish()  # a misspelt key explains more than the check below would
+    if (redshift.cluster_identifier is None) == (redshift.workgroup is None):
+        raise section.error(
+            "give exactly one of cluster_identifier (provisioned) and workgroup (Serverless)."
+        )
+    return redshift
+
+
+def read_network(section: Section) -> Network:
+    network = Network(
+        vpc_id=_ec2_id("vpc").one(section, "vpc_id"),
+        subnet_ids=_ec2_id("subnet").many(section, "subnet_ids", required=True),
+        security_group_ids=_ec2_id("sg").many(section, "security_group_ids"),
+        create_endpoints=section.flag("create_endpoints"),
+        existing_endpoints=_SERVICE.many(section, "existing_endpoints"),
+        route_table_ids=_ec2_id("rtb").many(section, "route_table_ids"),
+    )
+    section.finish()
+    gateways = [name for name in GATEWAY_SERVICES if name not in network.existing_endpoints]
+    if network.create_endpoints and gateways and not network.route_table_ids:
+        raise section.error(
+            f"create_endpoints needs route_table_ids, for the gateway to {' and '.join(gateways)}. "
+            "List the route tables of the subnets."
+        )
+    # Lambda takes five, and the stack adds one of its own.
+    if len(network.security_group_ids) > 4:
+        raise section.error("security_group_ids has more than four groups. Remove some.")
+    return network
+
+
+def read_lake(section: Section) -> Lake:
+    lake = Lake(
+        locations=tuple(map(_parse_location, _LOCATION.many(section, "locations"))),
+        key_arns=_KEY.many(section, "key_arns"),
+        catalog_key_arn=_KEY.optional(section, "catalog_key_arn"),
+        lake_formation=section.flag("lake_formation"),
+    )
+    section.finish()
+    if not lake.locations and not lake.lake_formation:
+        raise section.error(
+            "the Spectrum role could read no data. List locations, set lake_formation = true, "
+            "or remove the section to leave the role as it is."
+        )
+    return lake
+
+
+def _parse_location(url: str) -> Location:
+    bucket, _, prefix = url.removeprefix("s3://").partition("/")
+    # Without the slash, a right on sales would extend to sales_private.
+    return Location(bucket, prefix if not prefix or prefix.endswith("/") else f"{prefix}/")
