@@ -1,0 +1,1 @@
+"""Every statement sent to Redshift. glueshift.warehouse.sql fills in the {placeholders}."""

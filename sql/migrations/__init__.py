@@ -1,0 +1,1 @@
+"""Numbered changes to the stored schema. A released one is never edited."""

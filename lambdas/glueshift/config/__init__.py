@@ -1,0 +1,5 @@
+"""`glueshift.toml`, the only thing that sets policy."""
+
+from glueshift.config.settings import Config, load_config, parse_config
+
+__all__ = ["Config", "load_config", "parse_config"]

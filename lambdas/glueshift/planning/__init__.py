@@ -1,0 +1,1 @@
+"""The pure core: a table, its policy and what exists give the steps to take. No AWS here."""

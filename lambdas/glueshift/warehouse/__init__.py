@@ -1,0 +1,1 @@
+"""Redshift: what does exist, and the statements that change it."""

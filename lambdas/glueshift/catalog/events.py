@@ -1,0 +1,58 @@
+"""The events that the stack subscribes to. An event only says where to look.
+
+https://docs.aws.amazon.com/glue/latest/dg/automating-awsglue-with-cloudwatch-events.html
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from glueshift.config import Config
+from glueshift.errors import InvalidInputError
+
+DATABASE_CHANGE = "Glue Data Catalog Database State Change"
+TABLE_CHANGE = "Glue Data Catalog Table State Change"
+STATEMENT_CHANGE = "Redshift Data Statement Status Change"
+
+_DELETIONS = ("DeleteTable", "BatchDeleteTable", "DeleteDatabase")
+
+
+@dataclass(frozen=True)
+class Change:
+    database: str
+    tables: tuple[str, ...]  # none: look at the whole database
+    deletion: bool
+
+
+def event_patterns(config: Config) -> dict[str, dict[str, Any]]:
+    """EventBridge patterns by rule name. They leave typeOfChange open, so new values arrive too."""
+    databases = [
+        {"prefix": pattern.split("*")[0]} if "*" in pattern else pattern
+        for pattern in config.databases
+    ]
+    # A pattern that starts with * cannot be narrowed; the handler filters in any case.
+    narrowed = [{"exists": True}] if {"prefix": ""} in databases else databases
+    patterns: dict[str, dict[str, Any]] = {
+        rule: {"source": ["aws.glue"], "detail-type": [kind], "detail": {"databaseName": narrowed}}
+        for rule, kind in (("database", DATABASE_CHANGE), ("table", TABLE_CHANGE))
+    }
+    if any(rule.long_running for rule in config.rules):
+        patterns["statement"] = {
+            "source": ["aws.redshift-data"],
+            "detail-type": [STATEMENT_CHANGE],
+            "detail": {"statementName": [{"prefix": f"{config.name}:"}]},
+        }
+    return patterns
+
+
+def parse_change(event: Mapping[str, Any]) -> Change:
+    detail = event.get("detail")
+    if not isinstance(detail, dict) or not isinstance(detail.get("databaseName"), str):
+        raise InvalidInputError("The event has no detail.databaseName, so it is not a Glue change.")
+    listed = detail.get("changedTables")
+    named = [detail.get("tableName"), *(listed if isinstance(listed, list) else [])]
+    # Whether an event echoes the caller's letter case is undocumented; the catalog folds it.
+    tables = dict.fromkeys(name.lower() for name in named if isinstance(name, str) and name)
+    return Change(
+        detail["databaseName"].lower(), tuple(tables), detail.get("typeOfChange") in _DELETIONS
+    )

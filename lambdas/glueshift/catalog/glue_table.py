@@ -1,0 +1,106 @@
+"""Turns Glue's description of a table, in which only the name is certain, into a SourceTable."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from glueshift.catalog.source import SourceColumn, SourceTable
+from glueshift.catalog.types import parse_type
+from glueshift.tables import TableName
+from glueshift.text import digest
+
+GlueTable = Mapping[str, Any]
+
+
+def version_of(table: GlueTable) -> str:
+    # Lake Formation hides and reveals columns without a new VersionId.
+    return digest(
+        str(table.get("CreateTime")),
+        table.get("VersionId"),
+        _parameter(table, "metadata_location"),
+        _columns(table),
+    )
+
+
+def projects_partitions(table: GlueTable) -> bool:
+    enabled = _parameter(table, "projection.enabled").lower() == "true"
+    return enabled and bool(table.get("PartitionKeys"))
+
+
+def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = True) -> SourceTable:
+    storage = table.get("StorageDescriptor") or {}
+    serde = storage.get("SerdeInfo") or {}
+    iceberg = _parameter(table, "table_type").lower() == "iceberg"
+    unusable, caveats = _why_unusable(table), []
+    if projects_partitions(table):
+        # https://docs.aws.amazon.com/athena/latest/ug/partition-projection.html
+        projection = (
+            "It uses Athena's partition projection, but Redshift reads only registered partitions"
+        )
+        remedy = "Register them with a crawler, MSCK REPAIR TABLE or ALTER TABLE ADD PARTITION."
+        if has_partitions:
+            caveats.append(f"{projection}, so rows may be missing. {remedy}")
+        else:
+            unusable = unusable or f"{projection}, and it has none. {remedy}"
+    return SourceTable(
+        name=name,
+        glue_database=name.database,
+        columns=tuple(SourceColumn(column, parse_type(kind)) for column, kind in _columns(table)),
+        identity=digest(
+            str(table.get("CreateTime")),
+            storage.get("Location"),
+            storage.get("InputFormat"),
+            serde.get("SerializationLibrary"),
+            serde.get("Parameters") or {},
+        ),
+        version=version_of(table),
+        data_version=_parameter(table, "metadata_location") or None if iceberg else None,
+        unusable=unusable,
+        caveats=tuple(caveats),
+    )
+
+
+def _parameter(holder: GlueTable, key: str) -> str:
+    return str((holder.get("Parameters") or {}).get(key, ""))
+
+
+def _columns(table: GlueTable) -> list[tuple[str, str]]:
+    """Data columns, then partition keys. Writers repeat both, and Iceberg keeps retired ones."""
+    keys = table.get("PartitionKeys") or []
+    key_names = {key["Name"].lower() for key in keys}
+    data = [
+        column
+        for column in (table.get("StorageDescriptor") or {}).get("Columns") or []
+        if column["Name"].lower() not in key_names
+        and _parameter(column, "iceberg.field.current").lower() != "false"
+    ]
+    return list(dict.fromkeys((c["Name"], c.get("Type") or "") for c in [*data, *keys]))
+
+
+def _why_unusable(table: GlueTable) -> str | None:
+    storage = table.get("StorageDescriptor") or {}
+    input_format = storage.get("InputFormat") or ""
+    formats = {_parameter(table, key).lower() for key in ("table_type", "spark.sql.sources.provider")}
+    if table.get("TableType") in ("VIRTUAL_VIEW", "MATERIALIZED_VIEW") or "ViewDefinition" in table:
+        return "It is a view, which has no files to copy. Write it out as a table, or exclude it."
+    if "delta" in formats and "SymlinkTextInputFormat" not in input_format:
+        return (
+            "It is a Delta table without manifests, which Redshift cannot read. Run GENERATE "
+            "symlink_format_manifest and register a table over the manifests."
+        )
+    if "HoodieParquetRealtimeInputFormat" in input_format:
+        return (
+            "It is a Hudi merge-on-read table, and Redshift reads only copy-on-write. "
+            "Use its _ro table, and exclude this one."
+        )
+    if [(c["Name"], c.get("Type")) for c in storage.get("Columns") or []] == [
+        ("col", "array<string>")
+    ]:
+        return (
+            "Its only column is Spark's placeholder, col array<string>. "
+            "Put the real columns in Glue, with a crawler or Spark's Hive-compatible format."
+        )
+    if not storage.get("Columns"):
+        return "Glue lists no columns for it. Add them to the table, or run a crawler."
+    if not storage.get("Location") and "iceberg" not in formats:
+        return "Glue gives no location for its files. Set the table's S3 location."
+    return None

@@ -1,0 +1,56 @@
+"""What a catalog says about a table, whichever catalog it is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from glueshift.catalog.types import ColumnType
+from glueshift.tables import TableName
+
+
+@dataclass(frozen=True)
+class SourceColumn:
+    name: str
+    type: ColumnType
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    name: TableName
+    glue_database: str  # the Glue database through which Redshift reads the table
+    columns: tuple[SourceColumn, ...]
+    identity: str  # differs once the table is re-created, relocated or stored another way
+    version: str  # differs after any change that a listing can see
+    data_version: str | None = None  # where the format has one: equal means the same rows
+    unusable: str | None = None  # why Redshift cannot read it, and the remedy
+    caveats: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Missing:
+    """The catalog, asked for this one table, answered that it does not exist."""
+
+    version: ClassVar[str] = "missing"
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """The catalog would not say. That is never evidence of deletion."""
+
+    reason: str
+    version: ClassVar[str] = "hidden"
+
+
+Sighting = SourceTable | Missing | Hidden
+
+
+class Catalog(Protocol):
+    """Listings may be silently filtered, so only `read` can tell that a table is gone."""
+
+    def databases(self) -> Iterator[str]:
+        """The configured databases."""
+
+    def versions(self, database: str) -> Iterator[tuple[TableName, str]]:
+        """Each visible table with its `SourceTable.version`."""
+
+    def read(self, name: TableName) -> Sighting: ...

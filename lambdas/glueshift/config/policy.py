@@ -1,0 +1,172 @@
+"""`[[tables]]` rules, and the one policy that all the rules matching a table add up to."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from glueshift.errors import InvalidInputError
+from glueshift.config.section import Section
+from glueshift.tables import TablePattern
+from glueshift.text import digest
+
+T = TypeVar("T")
+
+MATERIALIZED_VIEW = "materialized_view"
+TABLE = "table"
+
+_CAST = re.compile(
+    r"smallint|integer|int|bigint|real|double precision|boolean|date|timestamp|timestamptz"
+    r"|(var)?char\([1-9]\d{0,4}\)|(decimal|numeric)\([1-9]\d?,\d{1,2}\)",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One `[[tables]]` entry. None means that the rule says nothing on the matter."""
+
+    match: TablePattern
+    record_type_column: str | None
+    exclude_columns: frozenset[str]
+    columns: frozenset[str] | None
+    struct_fields: frozenset[str]
+    casts: dict[str, str]
+    storage: str | None
+    sort_key: tuple[str, ...] | None
+    dist_key: str | None
+    long_running: bool | None
+    max_age: int | None
+    min_refresh_interval: int | None
+
+    @property
+    def mentioned(self) -> set[str]:
+        """Columns that the rule wants to see or tune."""
+        return {
+            *(self.columns or ()),
+            *self.struct_fields,
+            *self.casts,
+            *(self.sort_key or ()),
+            *filter(None, [self.dist_key]),
+        }
+
+
+@dataclass(frozen=True)
+class Policy:
+    in_scope: bool
+    max_age: int
+    min_refresh_interval: int
+    record_type_column: str | None = None
+    excluded: frozenset[str] = frozenset()
+    allowed: frozenset[str] | None = None
+    struct_fields: frozenset[str] = frozenset()
+    casts: dict[str, str] = field(default_factory=dict)
+    storage: str = MATERIALIZED_VIEW
+    sort_key: tuple[str, ...] = ()
+    dist_key: str | None = None
+    long_running: bool = False
+    # A pattern spans tables with different columns. A rule for one table knows its columns, so a
+    # name in it that the table lacks is a typo or a rename.
+    must_exclude: frozenset[str] = frozenset()
+    expected: frozenset[str] = frozenset()
+    conflicts: tuple[str, ...] = ()
+
+    def shows(self, path: tuple[str, ...]) -> bool:
+        """May readers see this column, or this field inside a struct column?"""
+        lineage = [".".join(path[:depth]) for depth in range(1, len(path) + 1)]
+        return (
+            self.excluded.isdisjoint(lineage)
+            and (self.allowed is None or not self.allowed.isdisjoint(lineage))
+            and (len(path) == 1 or lineage[-1] in self.struct_fields)
+        )
+
+    @property
+    def digest(self) -> str:
+        return digest({k: sorted(v) if isinstance(v, frozenset) else v for k, v in vars(self).items()})
+
+
+def merge(rules: list[Rule], defaults: Policy) -> Policy:
+    """The order of the rules never matters: restrictions add up, and disagreement is a conflict."""
+    if not rules:
+        return defaults
+    conflicts: list[str] = []
+
+    def agreed(key: str, said: Iterable[T | None], default: T) -> T:
+        values = {value for value in said if value is not None}
+        if len(values) > 1:
+            conflicts.append(f"{key} ({' or '.join(sorted(map(repr, values)))})")
+        return values.pop() if len(values) == 1 else default
+
+    def setting(key: str, default: T) -> T:
+        return agreed(key, (getattr(rule, key) for rule in rules), default)
+
+    named = [rule for rule in rules if rule.match.names_one_table]
+    allow_lists = [rule.columns for rule in rules if rule.columns is not None]
+    cast_columns = sorted({column for rule in rules for column in rule.casts})
+    policy = replace(
+        defaults,
+        record_type_column=setting("record_type_column", None),
+        excluded=frozenset(c for rule in rules for c in rule.exclude_columns),
+        allowed=frozenset.intersection(*allow_lists) if allow_lists else None,
+        struct_fields=frozenset(f for rule in rules for f in rule.struct_fields),
+        casts={
+            column: agreed(f"casts.{column}", (rule.casts.get(column) for rule in rules), "")
+            for column in cast_columns
+        },
+        storage=setting("storage", defaults.storage),
+        sort_key=setting("sort_key", defaults.sort_key),
+        dist_key=setting("dist_key", None),
+        long_running=setting("long_running", defaults.long_running),
+        max_age=setting("max_age", defaults.max_age),
+        min_refresh_interval=setting("min_refresh_interval", defaults.min_refresh_interval),
+        must_exclude=frozenset(c for rule in named for c in rule.exclude_columns),
+        expected=frozenset(c for rule in named for c in rule.mentioned),
+    )
+    return replace(policy, conflicts=tuple(conflicts))
+
+
+def read_rule(section: Section) -> Rule:
+    def columns(key: str) -> tuple[str, ...]:
+        return tuple(name.lower() for name in section.texts(key, ()))
+
+    def column(key: str) -> str | None:
+        name = section.optional_text(key)
+        return name and name.lower()
+
+    def duration(key: str) -> int | None:
+        return section.duration(key) if section.has(key) else None
+
+    rule = Rule(
+        match=section.parsed("match", TablePattern.parse),
+        record_type_column=column("record_type_column"),
+        exclude_columns=frozenset(columns("exclude_columns")),
+        columns=frozenset(columns("columns")) if section.has("columns") else None,
+        struct_fields=frozenset(columns("struct_fields")),
+        casts={
+            name.lower(): section.parsed("casts", _parse_cast, text)
+            for name, text in section.mapping("casts").items()
+        },
+        storage=(
+            section.choice("storage", (MATERIALIZED_VIEW, TABLE)) if section.has("storage") else None
+        ),
+        sort_key=columns("sort_key") or None,
+        dist_key=column("dist_key"),
+        long_running=section.flag("long_running") if section.has("long_running") else None,
+        max_age=duration("max_age"),
+        min_refresh_interval=duration("min_refresh_interval"),
+    )
+    if rule.columns is not None and not rule.columns:
+        raise section.error("columns is empty. List the columns to show, or remove the key.")
+    if rule.record_type_column and rule.record_type_column.endswith(" "):
+        raise section.error("record_type_column ends in a space, which Redshift ignores. Remove it.")
+    return rule
+
+
+def _parse_cast(text: str) -> str:
+    cast = re.sub(r" ?([(),]) ?", r"\1", " ".join(text.lower().split()))
+    if not _CAST.fullmatch(cast):
+        raise InvalidInputError(
+            f"{text!r} is not a type to cast to. Use smallint, integer, bigint, real, double "
+            "precision, boolean, date, timestamp, timestamptz, char(n), varchar(n) or decimal(p,s)."
+        )
+    return cast

@@ -1,0 +1,131 @@
+"""Reads a TOML table or a JSON payload key by key, and refuses whatever was not asked for."""
+
+import difflib
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from glueshift.errors import InvalidInputError
+
+T = TypeVar("T")
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def parse_duration(text: str) -> int:
+    """Seconds in `90s`, `15m`, `1h30m` or `7d`."""
+    if not re.fullmatch(r"([0-9]{1,9}[smhd])+", text):
+        raise InvalidInputError(f"{text!r} is not a duration. Write it like 90s, 15m, 1h or 7d.")
+    return sum(int(count) * _UNITS[unit] for count, unit in re.findall(r"(\d+)(\w)", text))
+
+
+class Section:
+    """A getter without a default makes its key required. `finish` refuses unknown keys."""
+
+    def __init__(self, where: str, values: object) -> None:
+        if not isinstance(values, Mapping):
+            raise InvalidInputError(f"{where} must hold keys and values, not {values!r:.80}.")
+        self.where = where
+        self._values: Mapping[str, Any] = values
+        self._asked: set[str] = set()
+
+    def has(self, key: str) -> bool:
+        self._asked.add(key)
+        return key in self._values
+
+    def error(self, problem: str) -> InvalidInputError:
+        return InvalidInputError(f"{self.where}: {problem}")
+
+    def text(self, key: str, default: str | None = None) -> str:
+        value = self._get(key, str, "text in quotes", default)
+        if default != "" and not value.strip():
+            raise self.error(f"{key} is blank. Give it a value.")
+        return value
+
+    def optional_text(self, key: str) -> str | None:
+        return self.text(key) if self.has(key) else None
+
+    def texts(self, key: str, default: tuple[str, ...] | None = None) -> tuple[str, ...]:
+        if default is not None and not self.has(key):
+            return default
+        values = self.items(key)
+        if not all(isinstance(value, str) and value.strip() for value in values):
+            raise self.error(f'{key} must be a list of text with no blanks, like ["a", "b"].')
+        return tuple(values)
+
+    def items(self, key: str) -> list[Any]:
+        return self._get(key, list, 'a list, like ["a", "b"]', None)
+
+    def integer(
+        self, key: str, default: int | None = None, *, least: int = 0, most: int = 2**53
+    ) -> int:
+        value = self._get(key, int, "a whole number", default)
+        if isinstance(value, bool) or not least <= value <= most:
+            raise self.error(f"{key} must be a whole number from {least} to {most}.")
+        return value
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        return self._get(key, bool, "true or false", default)
+
+    def choice(self, key: str, choices: tuple[str, ...], default: str | None = None) -> str:
+        value = self.text(key, default)
+        if value not in choices:
+            raise self.error(f"{key} is {value!r:.80}, but must be one of: {', '.join(choices)}.")
+        return value
+
+    def duration(self, key: str, default: str | None = None) -> int:
+        return self.parsed(key, parse_duration, self.text(key, default))
+
+    def parsed(self, key: str, parse: Callable[[str], T], text: str | None = None) -> T:
+        """The key's text, or a part of it, through a parser whose errors gain the key's name."""
+        text = self.text(key) if text is None else text
+        try:
+            return parse(text)
+        except InvalidInputError as error:
+            raise self.error(f"{key}: {error}") from error
+
+    def mapping(self, key: str) -> dict[str, str]:
+        values = self._get(key, dict, 'a table, like { a = "b" }', {})
+        if not all(isinstance(value, str) and value.strip() for value in values.values()):
+            raise self.error(f"each value of {key} must be text. Quote a key that holds a dot.")
+        return dict(values)
+
+    def section(self, key: str, read: "Callable[[Section], T]") -> T:
+        """Read a nested table, which may be absent."""
+        return Section(f"[{key}]", self._get(key, dict, f"a [{key}] table", {})).read(read)
+
+    def optional_section(self, key: str, read: "Callable[[Section], T]") -> T | None:
+        return self.section(key, read) if self.has(key) else None
+
+    def sections(self, key: str, read: "Callable[[Section], T]") -> tuple[T, ...]:
+        tables = self._get(key, list, f"written [[{key}]], with double brackets", [])
+        return tuple(
+            Section(f"[[{key}]] number {number}", values).read(read)
+            for number, values in enumerate(tables, 1)
+        )
+
+    def read(self, read: "Callable[[Section], T]") -> T:
+        result = read(self)
+        self.finish()
+        return result
+
+    def finish(self) -> None:
+        for key in self._values:
+            if key not in self._asked:
+                known = sorted(self._asked)
+                near = difflib.get_close_matches(key.lower(), known, n=1)
+                hint = f"Did you mean {near[0]}?" if near else f"Known keys: {', '.join(known)}."
+                raise self.error(f"unknown key {key!r:.80}. {hint}")
+
+    def _get(self, key: str, kind: type[T], expected: str, default: T | None) -> T:
+        if not self.has(key):
+            if default is None:
+                others = [other for other in self._values if other not in self._asked]
+                near = difflib.get_close_matches(key, others, n=1)
+                hint = f"Is {near[0]!r} a typo for it?" if near else "Add it."
+                raise self.error(f"{key} is missing. {hint}")
+            return default
+        value = self._values[key]
+        if not isinstance(value, kind):
+            raise self.error(f"{key} must be {expected}, not {value!r:.80}.")
+        return value

@@ -1,0 +1,150 @@
+"""The whole configuration file, and which tables it puts in scope."""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from glueshift.config.deploy import Lake, Network, Redshift, read_lake, read_network, read_redshift
+from glueshift.config.policy import Policy, Rule, merge, read_rule
+from glueshift.errors import InvalidInputError
+from glueshift.names import Names
+from glueshift.config.section import Section
+from glueshift.tables import TableName, TablePattern, glob_matches
+from glueshift.text import digest
+
+# What dbt-athena and awswrangler make and drop again within one run.
+_SCRATCH = re.compile(
+    r".*(__dbt_tmp(_\w+)?|__ha|__bkp|__tmp_not_partitioned)|temp_table_[0-9a-f]{32}", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Sync:
+    databases: tuple[str, ...]
+    exclude: tuple[TablePattern, ...]
+    exclude_scratch: bool
+    keep_deleted: bool
+    delete_grace: int
+    max_delete_percent: int
+    max_age: int
+    min_refresh_interval: int
+    sweep_interval: int
+    concurrency: int
+
+
+@dataclass(frozen=True)
+class Config:
+    text: str
+    names: Names
+    sync: Sync
+    rules: tuple[Rule, ...]
+    redshift: Redshift | None
+    network: Network | None
+    lake: Lake | None
+
+    @property
+    def name(self) -> str:
+        return self.names.deployment
+
+    @property
+    def digest(self) -> str:
+        return digest(self.text)
+
+    @property
+    def databases(self) -> tuple[str, ...]:
+        return self.sync.databases
+
+    @property
+    def sweep_interval(self) -> int:
+        return self.sync.sweep_interval
+
+    @property
+    def concurrency(self) -> int:
+        return self.sync.concurrency
+
+    def covers_database(self, database: str) -> bool:
+        return any(glob_matches(pattern, database) for pattern in self.databases)
+
+    def covers(self, name: TableName) -> bool:
+        return (
+            self.covers_database(name.database)
+            and not any(pattern.matches(name) for pattern in self.sync.exclude)
+            and not (self.sync.exclude_scratch and _SCRATCH.fullmatch(name.table))
+        )
+
+    def policy(self, name: TableName) -> Policy:
+        rules = [rule for rule in self.rules if rule.match.matches(name)]
+        return merge(
+            rules,
+            Policy(
+                in_scope=self.covers(name),
+                max_age=self.sync.max_age,
+                min_refresh_interval=self.sync.min_refresh_interval,
+            ),
+        )
+
+
+def load_config(path: str | Path) -> Config:
+    try:
+        return parse_config(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (InvalidInputError, UnicodeDecodeError) as error:
+        raise InvalidInputError(f"{path}: {error}") from error
+
+
+def parse_config(text: str) -> Config:
+    try:
+        top = Section("configuration", tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInputError(f"not valid TOML: {error}.") from error
+    config = Config(
+        text=text,
+        names=top.section("deployment", _read_names),
+        sync=top.section("sync", _read_sync),
+        rules=top.sections("tables", read_rule),
+        redshift=top.optional_section("redshift", read_redshift),
+        network=top.optional_section("network", read_network),
+        lake=top.optional_section("lake", read_lake),
+    )
+    top.finish()
+    return config
+
+
+def _read_names(section: Section) -> Names:
+    name = section.text("name", "glueshift")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name) or name.startswith("pg_"):
+        raise section.error(
+            "name must be up to 32 lower-case letters, digits, - or _, and start with a letter."
+        )
+    prefix = section.text("view_schema_prefix", "secure_")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", prefix):
+        raise section.error(
+            "view_schema_prefix must be up to 40 lower-case letters, digits or _, "
+            "and start with a letter."
+        )
+    return Names(name, prefix)
+
+
+def _read_sync(section: Section) -> Sync:
+    sync = Sync(
+        databases=tuple(pattern.lower() for pattern in section.texts("databases")),
+        exclude=tuple(
+            section.parsed("exclude", TablePattern.parse, text)
+            for text in section.texts("exclude", ())
+        ),
+        exclude_scratch=section.flag("exclude_scratch", True),
+        keep_deleted=section.choice("on_delete", ("drop", "keep"), "drop") == "keep",
+        delete_grace=section.duration("delete_grace", "1h"),
+        max_delete_percent=section.integer("max_delete_percent", 10, most=100),
+        max_age=section.duration("max_age", "24h"),
+        min_refresh_interval=section.duration("min_refresh_interval", "0s"),
+        sweep_interval=section.duration("sweep_interval", "5m"),
+        concurrency=section.integer("concurrency", 4, least=2, most=100),
+    )
+    if not sync.databases:
+        raise section.error('databases is empty. Name at least one, like ["sales"].')
+    if sync.sweep_interval % 60 or not 60 <= sync.sweep_interval <= 6 * 3600:
+        raise section.error("sweep_interval must be a whole number of minutes, from 1m to 6h.")
+    return sync

@@ -1,0 +1,135 @@
+"""The name of everything a deployment makes. Stored objects carry these, so they never change.
+
+Redshift cuts a long name rather than refusing it, and folds ASCII case even inside quotes:
+https://docs.aws.amazon.com/redshift/latest/dg/r_names.html
+"""
+
+import re
+from dataclasses import dataclass
+
+from glueshift.tables import TableName
+from glueshift.text import byte_length, cut_to_bytes, digest
+
+MAX_NAME_BYTES = 127
+RECORD_TYPE = "recordtype"
+MAX_RECORD_TYPE_BYTES = 256
+
+_HASHED = re.compile(r"~[0-9a-f]{16}\Z")
+_SYSTEM_COLUMNS = frozenset(
+    {"oid", "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "insertxid", "deletexid"}
+)
+
+
+@dataclass(frozen=True, order=True)
+class Relation:
+    schema: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Names:
+    deployment: str
+    view_schema_prefix: str
+
+    @property
+    def sync_function(self) -> str:
+        return f"{self.deployment}-sync"
+
+    @property
+    def permissions_function(self) -> str:
+        return f"{self.deployment}-permissions"
+
+    @property
+    def setup_function(self) -> str:
+        return f"{self.deployment}-setup"
+
+    @property
+    def sync_user(self) -> str:
+        return f"{self.deployment}_sync"
+
+    @property
+    def permissions_user(self) -> str:
+        return f"{self.deployment}_permissions"
+
+    @property
+    def reader_role(self) -> str:
+        return f"{self.deployment}_reader"
+
+    @property
+    def control_schema(self) -> str:
+        return self.deployment
+
+    @property
+    def data_schema(self) -> str:
+        return f"{self.deployment}_data"
+
+    @property
+    def history_schema(self) -> str:
+        return f"{self.deployment}_history"
+
+    @property
+    def external_prefix(self) -> str:
+        return f"{self.deployment}_ext_"
+
+    def external_schema(self, glue_database: str) -> str:
+        return fit(self.external_prefix + glue_database)
+
+    def view(self, name: TableName) -> Relation:
+        return Relation(fit(self.view_schema_prefix + name.database), fit(name.table))
+
+    def is_private(self, schema: str) -> bool:
+        private = (self.control_schema, self.data_schema, self.history_schema)
+        return schema in private or schema.startswith(self.external_prefix)
+
+
+def fit(name: str) -> str:
+    """The name itself if Redshift keeps it as it is, else a likeness with its hash.
+
+    A name that already looks hashed is hashed too, so two names never give one result.
+    """
+    likeness = "".join(c if c.isprintable() else "_" for c in name).lower().strip()
+    if likeness.startswith("#"):  # that would make a temporary view
+        likeness = "_" + likeness[1:]
+    if likeness == name and byte_length(name) <= MAX_NAME_BYTES and not _HASHED.search(name):
+        return name
+    return _hashed(likeness, name)
+
+
+def column_names(wanted: list[str]) -> list[str]:
+    """A distinct Redshift name for each of a table's distinct column names."""
+    taken = set(wanted)
+
+    def choose(name: str) -> str:
+        if name != RECORD_TYPE and name not in _SYSTEM_COLUMNS:
+            return fit(name)
+        alias = f"source_{name}"
+        return _hashed(alias, name) if alias in taken else alias
+
+    return [choose(name) for name in wanted]
+
+
+@dataclass(frozen=True)
+class CopyName:
+    """`<stem>_<fingerprint>_<generation>`, short because Redshift lengthens it internally."""
+
+    stem: str
+    fingerprint: str
+    generation: int
+
+    @staticmethod
+    def stem_of(name: TableName) -> str:
+        hint = re.sub(r"[^a-z0-9]+", "_", f"{name.database}_{name.table}")[:24]
+        return f"{hint}_{digest(name.database, name.table)}"
+
+    @classmethod
+    def parse(cls, name: str) -> "CopyName | None":
+        match = re.fullmatch(r"([a-z0-9_]+_[0-9a-f]{16})_([0-9a-f]{12})_([1-9][0-9]*)", name)
+        return cls(match[1], match[2], int(match[3])) if match else None
+
+    def __str__(self) -> str:
+        return f"{self.stem}_{self.fingerprint}_{self.generation}"
+
+
+def _hashed(likeness: str, name: str) -> str:
+    suffix = f"~{digest(name)}"
+    return cut_to_bytes(likeness, MAX_NAME_BYTES - len(suffix)) + suffix

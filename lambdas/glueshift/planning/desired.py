@@ -1,0 +1,258 @@
+"""What should exist for one table, given what the catalog says and the table's policy."""
+
+import string
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+from enum import StrEnum
+
+from glueshift.catalog.source import SourceColumn, SourceTable
+from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported
+from glueshift.config.policy import Policy
+from glueshift.names import MAX_NAME_BYTES, RECORD_TYPE, column_names
+from glueshift.text import byte_length, digest
+
+# Spectrum stops at 1,598 and a view at 1,600; an incremental copy adds hidden columns of its own.
+MAX_SOURCE_COLUMNS = 1598
+MAX_COPY_COLUMNS = 1590
+
+_RECORD_TYPES = ("varchar", "char", "smallint", "integer", "bigint", "decimal", "boolean", "date")
+_FOLD_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+class State(StrEnum):
+    READY = "ready"
+    PENDING = "pending"
+    DEGRADED = "degraded"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    RETAINED = "retained"
+    GONE = "gone"  # never shown: the table and its objects no longer exist
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, or a field inside a struct column."""
+
+    path: tuple[str, ...]  # as Redshift spells it
+    type: ColumnType
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(part.lower() for part in self.path)
+
+    @property
+    def label(self) -> str:
+        """As the configuration spells it."""
+        return ".".join(self.key)
+
+
+@dataclass(frozen=True)
+class CopyColumn:
+    name: str
+    source: Field
+    type: str
+    cast: bool
+
+
+@dataclass(frozen=True)
+class Serve:
+    """Keep a copy of this shape current, with the query view over it."""
+
+    fingerprint: str
+    glue_database: str
+    columns: tuple[CopyColumn, ...]
+    record_type: Field | None  # None: the table's name
+    storage: str
+    sort_key: tuple[str, ...]
+    dist_key: str | None
+    caveats: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Copy nothing. What exists keeps serving, or shows no rows if `closed`."""
+
+    state: State
+    reason: str
+    closed: bool = False
+
+
+@dataclass(frozen=True)
+class Remove:
+    pass
+
+
+Goal = Serve | Hold | Remove
+
+
+def hold_by_policy(policy: Policy) -> Hold | None:
+    """What the configuration decides alone, without asking the catalog."""
+    if not policy.in_scope:
+        return Hold(
+            State.RETAINED,
+            "It has left the configured scope, so its view shows no rows. "
+            "Bring it back into scope, or remove it with `glueshift purge`.",
+            closed=True,
+        )
+    if policy.conflicts:
+        return Hold(
+            State.FAILED,
+            f"The [[tables]] rules that match it conflict on {'; '.join(policy.conflicts)}, "
+            "so it is closed. Make them agree.",
+            closed=True,
+        )
+    return None
+
+
+def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
+    if hold := hold_by_policy(policy):
+        return hold
+    fields = [field for column in source.columns for field in _fields(column)]
+    by_label = {field.label: field for field in fields}
+    record_type = by_label.get(policy.record_type_column or "")
+    record_fault = _record_type_fault(policy.record_type_column, record_type)
+    if unusable := source.unusable or _why_unusable(source, fields):
+        return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
+    if record_fault:
+        return Hold(State.FAILED, record_fault, closed=True)
+    if absent := policy.must_exclude - by_label.keys():
+        return Hold(
+            State.FAILED,
+            f"exclude_columns names {_listed(absent)}, which the table lacks. After a typo or a "
+            "rename a new copy could show what should be hidden, so none is made. Correct the rule.",
+        )
+
+    shown = [field for field in fields if policy.shows(field.key)]
+    columns = _copy_columns(shown, policy)
+    caveats = [*source.caveats, *_omissions(shown)]
+    if not columns:
+        remedy = "Check `columns` and `exclude_columns`, or name some `struct_fields`."
+        return Hold(State.SKIPPED, " ".join(["No column is left to show.", *caveats, remedy]))
+    if len(columns) > MAX_COPY_COLUMNS:
+        return Hold(
+            State.SKIPPED,
+            f"It has too many columns: {len(columns)}, where a copy can hold {MAX_COPY_COLUMNS}. "
+            "Choose some with `columns`.",
+        )
+    if absent := policy.expected - by_label.keys():
+        caveats.append(f"Its rule names {_listed(absent)}, which the table lacks. Correct the rule.")
+
+    names = {column.source.label: column.name for column in columns}
+    if policy.record_type_column:
+        names.setdefault(policy.record_type_column, RECORD_TYPE)
+    sort_key = tuple(names[label] for label in policy.sort_key if label in names)
+    dist_key = names.get(policy.dist_key or "")
+    # Every source column counts: changing even an unused one makes a copy unrefreshable.
+    fingerprint = digest(
+        source.identity,
+        source.glue_database,
+        [astuple(column) for column in source.columns],
+        [(column.name, column.source.path, column.type) for column in columns],
+        policy.record_type_column,
+        policy.storage,
+        sort_key,
+        dist_key,
+        length=12,
+    )
+    return Serve(
+        fingerprint,
+        source.glue_database,
+        columns,
+        record_type,
+        policy.storage,
+        sort_key,
+        dist_key,
+        tuple(caveats),
+    )
+
+
+def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Field]:
+    path = (*parent, column.name.translate(_FOLD_ASCII))
+    yield Field(path, column.type)
+    if isinstance(column.type, Struct):
+        for name, kind in column.type.fields:
+            yield from _fields(SourceColumn(name, kind), path)
+
+
+def _why_unusable(source: SourceTable, fields: list[Field]) -> str | None:
+    if byte_length(source.name.table) > MAX_NAME_BYTES:
+        return (
+            f"Its name is longer than {MAX_NAME_BYTES} bytes. Redshift would cut it, and could "
+            "then read another table. Give it a shorter name."
+        )
+    if len(source.columns) > MAX_SOURCE_COLUMNS:
+        return (
+            f"It has too many columns: {len(source.columns)}, where Spectrum reads "
+            f"{MAX_SOURCE_COLUMNS}. Register a narrower table over the same files."
+        )
+    for label, count in Counter(field.label for field in fields).items():
+        if count > 1:
+            spellings = [c.name for c in source.columns if c.name.lower() == label] or [label]
+            return (
+                f"Two columns have one name in Redshift, which ignores case: "
+                f"{' and '.join(map(repr, spellings))}. Rename one."
+            )
+    return None
+
+
+def _record_type_fault(label: str | None, field: Field | None) -> str | None:
+    if label is None:
+        return None
+    if field is None:
+        return (
+            f"The record-type column {label!r} is missing, so the table is closed. "
+            "Restore the column, or correct record_type_column."
+        )
+    if _why_omitted(field) or not (
+        isinstance(field.type, Scalar) and field.type.redshift.startswith(_RECORD_TYPES)
+    ):
+        return (
+            f"The record-type column {label!r} has no exact spelling as text, so the table is "
+            "closed. Choose a text, integer, decimal, boolean or date column."
+        )
+    return None
+
+
+def _copy_columns(shown: list[Field], policy: Policy) -> tuple[CopyColumn, ...]:
+    typed = [
+        (field, policy.casts.get(field.label, field.type.redshift))
+        for field in shown
+        if isinstance(field.type, Scalar) and not _why_omitted(field)
+    ]
+    names = column_names([field.label for field, _ in typed])
+    # An Iceberg struct is a SUPER value, whose fields have no type until they are cast.
+    return tuple(
+        CopyColumn(name, field, kind, cast=field.label in policy.casts or len(field.path) > 1)
+        for name, (field, kind) in zip(names, typed, strict=True)
+    )
+
+
+def _why_omitted(field: Field) -> str | None:
+    if any(byte_length(part) > MAX_NAME_BYTES or not part.isprintable() for part in field.path):
+        return "a name that Redshift cannot spell"
+    match field.type:
+        case Struct():
+            return "a nested struct: list the fields to show in `struct_fields`"
+        case Collection(kind):
+            return f"a nested {kind}"
+        case Unsupported(text):
+            return f"unsupported type {text!r}"
+    return None
+
+
+def _omissions(shown: list[Field]) -> list[str]:
+    opened = {field.key[0] for field in shown if len(field.path) > 1}
+    omitted = [
+        f"{field.label!r} ({why})"
+        for field in shown
+        if field.label not in opened and (why := _why_omitted(field))
+    ]
+    if not omitted:
+        return []
+    more = f" and {len(omitted) - 10} more" if len(omitted) > 10 else ""
+    return [f"Left out: {', '.join(omitted[:10])}{more}. List them in exclude_columns to accept that."]
+
+
+def _listed(labels: frozenset[str]) -> str:
+    return ", ".join(map(repr, sorted(labels)))

@@ -1,0 +1,65 @@
+"""A plan's vocabulary. Each step is atomic, and safe to stop after."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from glueshift.names import CopyName, Relation
+from glueshift.planning.desired import Serve, State
+from glueshift.planning.existing import Column, Mark
+from glueshift.tables import TableName
+
+
+@dataclass(frozen=True)
+class CreateSchema:
+    schema: str
+    glue_database: str | None = None  # set for an external schema
+
+
+@dataclass(frozen=True)
+class Build:
+    table: TableName
+    copy: CopyName
+    shape: Serve
+
+
+@dataclass(frozen=True)
+class Refresh:
+    copy: CopyName
+
+
+@dataclass(frozen=True)
+class Publish:
+    """Define the query view. Redshift replaces a view only if its columns stay exactly the same."""
+
+    view: Relation
+    columns: tuple[Column, ...]
+    mark: Mark
+    how: Literal["create", "replace", "recreate"]
+    create_schema: bool = False
+    superseded: bool = False  # a view under an earlier prefix, so no part of the table's history
+
+
+@dataclass(frozen=True)
+class DropView:
+    table: TableName
+    view: Relation
+    superseded: bool = False
+
+
+@dataclass(frozen=True)
+class DropCopy:
+    copy: CopyName
+    storage: str
+
+
+Step = CreateSchema | Build | Refresh | Publish | DropView | DropCopy
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The steps, and how the table stands once they are done."""
+
+    steps: tuple[Step, ...]
+    state: State
+    reason: str | None = None
+    view: Relation | None = None

@@ -1,0 +1,30 @@
+"""Small facts about text that every layer must agree on."""
+
+import hashlib
+import json
+from datetime import UTC, datetime
+
+
+def digest(*parts: object, length: int = 16) -> str:
+    """A stable hash of JSON-able values. Stored names hold these, so it must never change."""
+    encoded = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(encoded.encode()).hexdigest()[:length]
+
+
+def byte_length(text: str) -> int:
+    return len(text.encode())
+
+
+def cut_to_bytes(text: str, limit: int) -> str:
+    return text.encode()[:limit].decode(errors="ignore")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot drive a terminal or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,152 @@
+"""One connection to Redshift, opened on first use and kept while the function stays warm."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import redshift_connector
+
+from glueshift.errors import ConflictError, GlueshiftError, PermanentError, TransientError
+from glueshift.names import Names
+from glueshift.warehouse.credentials import Secret
+from glueshift.warehouse.failures import classify
+from glueshift.warehouse.sql import Sql, Statement, deployment_parts, fill
+
+T = TypeVar("T")
+Row = list[Any]
+
+# The driver applies this to every read, so it must outlast any statement_timeout.
+_SOCKET_TIMEOUT = 910
+# A NAT gateway forgets an idle connection after 350 seconds, and tells neither end.
+_MAX_IDLE = 240
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    database: str
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint, secret: Secret, names: Names) -> None:
+        self.names = names
+        self.endpoint = endpoint
+        self._secret = secret
+        self._parts = deployment_parts(names)
+        self._driver: Any = None
+        self._last_used = 0.0
+        self._timeout: int | None = None
+        self._in_transaction = False
+
+    def run(self, template: str, /, *parameters: object, **parts: Sql) -> list[Row]:
+        """Run a statement from sql/ by its name."""
+        return self.execute(Statement(fill(template, **self._parts, **parts), parameters))
+
+    def execute(self, statement: Statement) -> list[Row]:
+        if not self._in_transaction:
+            self._open()
+        try:
+            cursor = self._driver.cursor()
+            # Given any parameters, even none, the driver looks for % signs in the text.
+            cursor.execute(statement.text, statement.parameters or None)
+            return list(cursor.fetchall()) if cursor.description else []
+        except (redshift_connector.Error, OSError) as error:
+            report = _report(error)
+            if report is None or report.get("S") == "FATAL":
+                self.close()
+                raise ConflictError(f"The connection to Redshift was lost: {error}") from error
+            raise _classified(report) from error
+        finally:
+            self._last_used = time.time()
+
+    def set_timeout(self, seconds: float) -> None:
+        self._open()
+        milliseconds = max(1, int(seconds * 1000))  # 0 would mean no limit
+        if milliseconds != self._timeout:
+            self.run("set_timeout", milliseconds=Sql(str(milliseconds)))
+            self._timeout = milliseconds
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.run("begin")
+        self._in_transaction = True
+        try:
+            yield
+            self.run("commit")
+        except BaseException:
+            if self._driver is not None:
+                with suppress(GlueshiftError):
+                    self.run("rollback")
+                    self._in_transaction = False
+            if self._in_transaction:  # an open transaction would hold its locks for hours
+                self.close()
+            raise
+        finally:
+            self._in_transaction = False
+
+    def close(self) -> None:
+        driver, self._driver, self._timeout = self._driver, None, None
+        if driver is not None:
+            with suppress(redshift_connector.Error, OSError):
+                driver.close()
+
+    def _open(self) -> None:
+        if time.time() - self._last_used > _MAX_IDLE:
+            self.close()
+        if self._driver is None:
+            self._driver = self._connect()
+            self._driver.autocommit = True
+            self._last_used = time.time()
+
+    def _connect(self) -> Any:
+        host, port = self.endpoint.host, self.endpoint.port
+        for login in self._secret.logins():
+            try:
+                return redshift_connector.connect(
+                    host=host,
+                    port=port,
+                    database=self.endpoint.database,
+                    user=login.user,
+                    password=login.password,
+                    ssl=True,
+                    sslmode="verify-full",  # the default does not check the host name
+                    timeout=_SOCKET_TIMEOUT,
+                    application_name=self.names.deployment,
+                    max_prepared_statements=0,  # a cached one breaks after another session's DDL
+                )
+            except (redshift_connector.Error, OSError) as error:
+                report = _report(error)
+                if report is None:
+                    raise TransientError(
+                        f"Cannot reach Redshift at {host}:{port}: {error}. Check that it is "
+                        "running, and that its security group admits the functions."
+                    ) from error
+                if not report.get("C", "").startswith("28"):
+                    raise _classified(report) from error
+        raise PermanentError(
+            f"Redshift refused the login in the secret {self._secret.arn}. "
+            "Make the secret and the user's password agree."
+        )
+
+
+def retrying(work: Callable[[], T], attempts: int) -> T:
+    """Repeat the whole of `work` after a conflict, with jitter."""
+    for attempt in range(attempts - 1):
+        try:
+            return work()
+        except ConflictError:
+            time.sleep(random.uniform(0, min(2.0, 0.1 * 2**attempt)))
+    return work()
+
+
+def _report(error: Exception) -> dict[str, str] | None:
+    """The server's error fields. An error raised on this side carries a string instead."""
+    return error.args[0] if error.args and isinstance(error.args[0], dict) else None
+
+
+def _classified(report: dict[str, str]) -> GlueshiftError:
+    return classify(report.get("C", ""), f"{report.get('M', '')} {report.get('D', '')}")

@@ -1,0 +1,71 @@
+"""Loads that outlast a Lambda, run through the Redshift Data API as the sync user.
+
+https://docs.aws.amazon.com/redshift/latest/mgmt/data-api.html
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from glueshift.aws import NotFoundError, aws_errors
+from glueshift.errors import GlueshiftError, TransientError
+from glueshift.names import CopyName
+from glueshift.tables import TableName
+from glueshift.text import digest
+from glueshift.warehouse.failures import classify
+
+if TYPE_CHECKING:
+    from mypy_boto3_redshift_data import RedshiftDataAPIServiceClient
+
+_RUNNING = ("SUBMITTED", "PICKED", "STARTED")
+
+
+@dataclass(frozen=True)
+class Progress:
+    running: bool
+    error: GlueshiftError | None = None
+
+
+@dataclass(frozen=True)
+class DataApi:
+    client: "RedshiftDataAPIServiceClient"
+    deployment: str
+    destination: Mapping[str, Any]  # the warehouse, database and secret, as the API names them
+
+    def submit(self, table: TableName, token: str, sql: str) -> str:
+        with aws_errors("redshift-data:ExecuteStatement"):
+            return self.client.execute_statement(
+                Sql=sql,
+                StatementName=f"{self._prefix(table)}{token}:{table}",
+                ClientToken=digest(token, sql, length=64),
+                WithEvent=True,
+                **self.destination,
+            )["Id"]
+
+    def find(self, table: TableName, token: str | None) -> str | None:
+        """The statement submitted with this token; with none, any that runs for the table."""
+        prefix = self._prefix(table) + (token or "")
+        with aws_errors("redshift-data:ListStatements"):
+            pages = self.client.get_paginator("list_statements").paginate(
+                StatementName=prefix, Status="ALL"
+            )
+            found = (s for page in pages for s in page["Statements"])
+            return next((s["Id"] for s in found if token or s.get("Status") in _RUNNING), None)
+
+    def progress(self, statement_id: str) -> Progress:
+        try:
+            with aws_errors("redshift-data:DescribeStatement"):
+                statement = self.client.describe_statement(Id=statement_id)
+        except NotFoundError:
+            return Progress(False, TransientError("The Data API no longer knows the statement."))
+        status = statement["Status"]
+        if status in _RUNNING or status == "FINISHED":
+            return Progress(status in _RUNNING)
+        return Progress(False, classify("", statement.get("Error") or f"The load was {status}"))
+
+    def _prefix(self, table: TableName) -> str:
+        return f"{self.deployment}:{CopyName.stem_of(table)}:"
+
+
+def table_of_statement(statement_name: str) -> TableName:
+    return TableName.parse(statement_name.split(":", 3)[-1])

@@ -1,0 +1,50 @@
+"""Sorts Redshift's errors into retry now, retry later, and give up.
+
+The driver raises nearly everything as ProgrammingError, and the SQLSTATE is often just XX000, so
+the message decides too. https://docs.aws.amazon.com/redshift/latest/dg/c_serial_isolation.html
+https://docs.aws.amazon.com/redshift/latest/dg/c-spectrum-troubleshooting.html
+"""
+
+import re
+
+from glueshift.errors import (
+    ConflictError,
+    GlueshiftError,
+    PermanentError,
+    TransientError,
+    UnrefreshableError,
+)
+
+# Serialization failure and deadlock; then an object that came or went since we last looked.
+_CONFLICT_STATES = ("40001", "40P01", "42P06", "42P07", "23505", "2BP01")
+_CONFLICT = re.compile(
+    r"^(ERROR: *)?(1023|1018)\b|serializable isolation violation|deadlock detected"
+    r"|underlying table with oid|concurrent transaction|could not open relation with oid"
+    r"|tuple concurrently",
+    re.I,
+)
+_UNREFRESHABLE = re.compile(r"unrefreshable|a base table (column )?(was|type was) ", re.I)
+# Connection trouble, exhausted resources, and a server that is stopping or starting.
+_TRANSIENT_STATES = ("08", "53", "57P")
+_TRANSIENT = re.compile(
+    r"retries exceeded|throttl|invalidrange|slow ?down|rate exceeded|nosuchkey"
+    r"|system is in resize mode|read-only mode",
+    re.I,
+)
+
+
+class StatementTimeoutError(ConflictError):
+    """The statement was cancelled, most likely while it waited for a lock."""
+
+
+def classify(sqlstate: str, message: str) -> GlueshiftError:
+    text = f"Redshift answered: {' '.join(message.split())[:1000].rstrip('.')}."
+    if sqlstate == "57014":
+        return StatementTimeoutError(text)
+    if _UNREFRESHABLE.search(message):
+        return UnrefreshableError(text)
+    if sqlstate in _CONFLICT_STATES or _CONFLICT.search(message):
+        return ConflictError(text)
+    if sqlstate.startswith(_TRANSIENT_STATES) or _TRANSIENT.search(message):
+        return TransientError(text)
+    return PermanentError(text)

@@ -1,0 +1,89 @@
+"""Reads what exists from Redshift's catalog. Only what the sync user owns counts as ours."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
+from glueshift.names import RECORD_TYPE, CopyName, Relation
+from glueshift.planning.desired import Serve
+from glueshift.planning.existing import Column, Copy, Existing, Mark, View
+from glueshift.planning.planner import Target
+from glueshift.tables import TableName
+from glueshift.warehouse.connection import Connection
+
+
+@dataclass(frozen=True)
+class Inventory:
+    views: dict[Relation, TableName | None]  # None where the comment is not ours
+    copies: dict[CopyName, str]  # with the storage of each
+
+
+def inspect(connection: Connection, target: Target) -> Existing:
+    names, view = target.names, target.view
+    stem = CopyName.stem_of(target.table)
+    database = target.goal.glue_database if isinstance(target.goal, Serve) else target.table.database
+    rows = connection.run(
+        "inspect_table",
+        *(view.name, view.schema, stem),
+        *(f"{stem}_0", f"{stem}_g", names.data_schema),
+        *(view.schema, names.data_schema, names.external_schema(database)),
+    )
+    schemas: dict[str, str] = {}
+    relations: dict[Relation, tuple[str, str, str | None]] = {}
+    columns: dict[Relation, list[Column]] = defaultdict(list)
+    dependents: dict[Relation, list[Relation]] = defaultdict(list)
+    for kind, schema, name, _, first, second in sorted(rows, key=lambda row: row[3]):
+        if kind == "schema":
+            schemas[schema] = first
+        elif kind == "column":
+            columns[Relation(schema, name)].append(Column(first, second))
+        elif kind == "dependent":
+            dependents[Relation(schema, name)].append(Relation(first, second))
+        else:
+            relations[Relation(schema, name)] = (kind, first, second)
+
+    foreign = {schema for schema, owner in schemas.items() if owner != names.sync_user}
+    taken = [f"schema {schema} belongs to {schemas[schema]}" for schema in sorted(foreign)]
+    views, copies = [], []
+    for at, (kind, owner, comment) in relations.items():
+        mark = Mark.from_json(comment)
+        ours = owner == names.sync_user and at.schema not in foreign
+        if at.schema == names.data_schema and ours:
+            if copy := CopyName.parse(at.name):
+                copies.append((at, copy, _storage(kind)))
+        elif ours and kind == "v" and (mark.table == target.table if mark else at == view):
+            views.append(View(at, tuple(columns[at]), mark, tuple(dependents[at])))
+        elif at.schema in schemas.keys() - foreign:
+            holder = f"the view of {mark.table}" if ours and mark else f"owned by {owner}"
+            taken.append(f"{at.schema}.{at.name} is {holder}")
+    our_views = {view.relation for view in views}
+    return Existing(
+        frozenset(schemas.keys() - foreign),
+        tuple(views),
+        tuple(
+            Copy(
+                copy,
+                storage,
+                tuple(column for column in columns[at] if column.name != RECORD_TYPE),
+                tuple(other for other in dependents[at] if other not in our_views),
+            )
+            for at, copy, storage in copies
+        ),
+        tuple(taken),
+    )
+
+
+def inventory(connection: Connection) -> Inventory:
+    found = Inventory({}, {})
+    for schema, name, kind, comment in connection.run("inventory", connection.names.sync_user):
+        if schema == connection.names.data_schema and (copy := CopyName.parse(name)):
+            found.copies[copy] = _storage(kind)
+        elif kind == "v" and not connection.names.is_private(schema):
+            mark = Mark.from_json(comment)
+            found.views[Relation(schema, name)] = mark and mark.table
+    return found
+
+
+def _storage(relkind: str) -> str:
+    """Redshift lists a materialized view as a view, so anything but a table is one."""
+    return TABLE if relkind == "r" else MATERIALIZED_VIEW

@@ -1,0 +1,101 @@
+"""Inspects, plans and applies, until Redshift matches the target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from glueshift.errors import PermanentError, TransientError, UnrefreshableError
+from glueshift.planning.planner import Learned, Target, plan, tighten
+from glueshift.planning.steps import Build, CreateSchema, Plan, Publish, Refresh, Step
+from glueshift.warehouse.connection import Connection, retrying
+from glueshift.warehouse.failures import StatementTimeoutError
+from glueshift.warehouse.inspection import inspect
+from glueshift.warehouse.rendering import Renderer
+
+# New readers queue behind a switch that waits for a lock, so it waits briefly and tries again.
+LOCK_WAIT = 5.0
+ATTEMPTS = 4
+# What a load leaves of the function's time, for the switch and the ledger.
+_RESERVE = 60.0
+
+TimeLeft = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Reconciler:
+    connection: Connection
+    renderer: Renderer
+    clock: Callable[[], float]
+
+    def reconcile(
+        self, target: Target, learned: Learned, time_left: TimeLeft
+    ) -> Plan | Build | Refresh:
+        """The finished plan; or, for a long-running table, the load that must happen next."""
+
+        def attempt() -> Plan | Build | Refresh:
+            nonlocal learned
+            existing = inspect(self.connection, target)
+            planned = plan(target, existing, learned)
+            for step in planned.steps:
+                if not isinstance(step, Build | Refresh):
+                    self.apply(step)
+                    continue
+                if target.policy.long_running:
+                    return step
+                try:
+                    self._load(step, time_left)
+                except UnrefreshableError:
+                    if isinstance(step, Build):
+                        raise
+                    learned = replace(learned, unrefreshable=str(step.copy))
+                    return attempt()
+                learned = replace(learned, loaded=str(step.copy))
+                if isinstance(step, Build) and existing.views:
+                    return attempt()  # how to switch depends on the new copy's exact types
+            return planned
+
+        return retrying(attempt, ATTEMPTS)
+
+    def tighten(self, target: Target) -> bool:
+        """Only take access away. True if there was any to take."""
+
+        def attempt() -> bool:
+            steps = tighten(target, inspect(self.connection, target))
+            for step in steps:
+                self.apply(step)
+            return bool(steps)
+
+        return retrying(attempt, ATTEMPTS)
+
+    def apply(self, step: Step) -> None:
+        creates = isinstance(step, CreateSchema) or (
+            isinstance(step, Publish) and step.how == "create"
+        )
+        if not creates:
+            self.connection.set_timeout(LOCK_WAIT)
+        statements = self.renderer.statements(step, self.clock())
+        try:
+            if len(statements) == 1:
+                self.connection.execute(statements[0])
+                return
+            with self.connection.transaction():
+                for statement in statements:
+                    self.connection.execute(statement)
+        except StatementTimeoutError as error:
+            raise StatementTimeoutError(
+                "A lock was not granted in time, most likely because of a reader's long query or "
+                "open transaction. End that session; SVV_TRANSACTIONS lists it."
+            ) from error
+
+    def _load(self, step: Build | Refresh, time_left: TimeLeft) -> None:
+        allowed = max(time_left() - _RESERVE, time_left() / 2)
+        if allowed <= 0:
+            raise TransientError("The function ran out of time before it could load the copy.")
+        self.connection.set_timeout(allowed)
+        (statement,) = self.renderer.statements(step, self.clock())
+        try:
+            self.connection.execute(statement)
+        except StatementTimeoutError as error:
+            raise PermanentError(
+                f"Loading the copy was cancelled; it may run for {allowed:.0f} seconds. "
+                f"Set long_running = true in a [[tables]] rule to lift that limit. {error}"
+            ) from error

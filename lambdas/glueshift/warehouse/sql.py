@@ -1,0 +1,90 @@
+"""Loads the statements in sql/ and fills them in. The only place where text becomes SQL."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from typing import NewType
+
+from glueshift.errors import InvalidInputError
+from glueshift.names import MAX_NAME_BYTES, Names, Relation
+from glueshift.text import byte_length
+
+Sql = NewType("Sql", str)
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    parameters: Sequence[object] = ()
+
+
+def identifier(*parts: str) -> Sql:
+    """A quoted, and perhaps qualified, name."""
+    for part in parts:
+        if not 0 < byte_length(part) <= MAX_NAME_BYTES:  # Redshift would cut it to another name
+            raise InvalidInputError(f"{part!r} is not 1 to {MAX_NAME_BYTES} bytes long.")
+    return Sql(".".join(_quote(part, '"') for part in parts))
+
+
+def relation(name: Relation) -> Sql:
+    return identifier(name.schema, name.name)
+
+
+def literal(value: str) -> Sql:
+    """For DDL, which takes no bound values. Redshift reads a backslash as an escape."""
+    return Sql(_quote(value.replace("\\", "\\\\"), "'"))
+
+
+def type_name(text: str) -> Sql:
+    if not re.fullmatch(r"[a-z][a-z ]*(\([0-9]+(,[0-9]+)?\))?[a-z ]*", text):
+        raise InvalidInputError(f"{text!r} is not a Redshift type.")
+    return Sql(text)
+
+
+def comma(parts: Iterable[Sql]) -> Sql:
+    return Sql(", ".join(parts))
+
+
+def placeholders(count: int) -> Sql:
+    return comma([Sql("%s")] * count)
+
+
+def fill(template: str, /, **parts: Sql) -> Sql:
+    return Sql(_templates()[template].format_map(parts))
+
+
+def deployment_parts(names: Names) -> dict[str, Sql]:
+    """The placeholders that any statement may use."""
+    return {
+        "control": identifier(names.control_schema),
+        "data": identifier(names.data_schema),
+        "history": identifier(names.history_schema),
+        "sync": identifier(names.sync_user),
+        "permissions": identifier(names.permissions_user),
+        "reader": identifier(names.reader_role),
+    }
+
+
+def split_script(script: str) -> list[str]:
+    """The driver takes one statement at a time."""
+    bare = re.sub(r"(?m)^\s*--.*\n", "", script)
+    return [part.strip() for part in re.split(r"(?m);$", bare) if part.strip()]
+
+
+def _quote(text: str, mark: str) -> str:
+    if "\x00" in text:
+        raise InvalidInputError(f"{text!r} holds a NUL character, which Redshift cannot store.")
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+@cache
+def _templates() -> dict[str, str]:
+    templates = {}
+    for file in resources.files("glueshift.sql").iterdir():
+        if file.name.endswith(".sql"):
+            _, *pieces = re.split(r"(?m)^-- name: (\w+)$", file.read_text(encoding="utf-8"))
+            for name, body in zip(pieces[::2], pieces[1::2], strict=True):
+                (templates[name],) = split_script(body)
+    return templates

@@ -1,0 +1,54 @@
+-- name: create_external_schema
+-- The auto-mounted awsdatacatalog is a late-binding reference, which a materialized view refuses.
+CREATE EXTERNAL SCHEMA {schema} FROM DATA CATALOG DATABASE {glue_database} IAM_ROLE {role};
+
+-- name: create_schema
+CREATE SCHEMA {schema};
+
+-- name: build_materialized_view
+CREATE MATERIALIZED VIEW {copy} {layout} AS
+SELECT {columns}, {record_type} AS recordtype
+FROM {source} AS "source";
+
+-- name: build_table
+CREATE TABLE {copy} {layout} AS
+SELECT {columns}, {record_type} AS recordtype
+FROM {source} AS "source";
+
+-- name: dist_key
+DISTKEY ({column});
+
+-- name: sort_key
+SORTKEY ({columns});
+
+-- name: cast
+CAST({value} AS {type});
+
+-- name: record_type_of_text
+-- An over-long value becomes NULL rather than being cut to someone else's. So does one that ends
+-- in a space, since Redshift's = ignores those. Only an all-rows grant shows a NULL record type.
+CASE
+    WHEN OCTET_LENGTH(CAST({value} AS VARCHAR(65535))) <= 256
+        AND CAST({value} AS VARCHAR(65535)) NOT LIKE '% '
+    THEN CAST({value} AS VARCHAR(256))
+END;
+
+-- name: record_type_of_boolean
+-- Redshift cannot cast a boolean to text.
+CAST(CASE WHEN {value} THEN 'true' WHEN NOT {value} THEN 'false' END AS VARCHAR(256));
+
+-- name: record_type_of_date
+-- A plain cast would follow the session's datestyle.
+CAST(TO_CHAR({value}, 'YYYY-MM-DD') AS VARCHAR(256));
+
+-- name: record_type_of_other
+CAST({value} AS VARCHAR(256));
+
+-- name: refresh
+REFRESH MATERIALIZED VIEW {copy};
+
+-- name: drop_materialized_view
+DROP MATERIALIZED VIEW IF EXISTS {copy};
+
+-- name: drop_table
+DROP TABLE IF EXISTS {copy};

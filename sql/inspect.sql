@@ -1,0 +1,55 @@
+-- name: inspect_table
+-- One round trip for all that the planner needs. It reads only catalog tables, because Redshift
+-- cannot mix those with user tables. Objects are matched by range and position, never by LIKE,
+-- where the _ in a name is a wildcard.
+WITH wanted AS (
+    SELECT
+        c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner,
+        d.description
+    FROM pg_class AS c
+    JOIN pg_namespace AS n ON n.oid = c.relnamespace
+    LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
+    WHERE c.relname = %s AND (n.nspname = %s OR STRPOS(d.description, %s) > 0)
+    UNION ALL
+    SELECT
+        c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner,
+        CAST('' AS TEXT)
+    FROM pg_class AS c
+    JOIN pg_namespace AS n ON n.oid = c.relnamespace
+    WHERE c.relname BETWEEN %s AND %s AND n.nspname = %s
+)
+SELECT
+    CAST('schema' AS TEXT), CAST(nspname AS TEXT), CAST('' AS TEXT), 0,
+    CAST(pg_get_userbyid(nspowner) AS TEXT), CAST('' AS TEXT)
+FROM pg_namespace
+WHERE nspname IN (%s, %s, %s)
+UNION ALL
+SELECT
+    CAST(relkind AS TEXT), CAST(nspname AS TEXT), CAST(relname AS TEXT), 0,
+    CAST(pg_get_userbyid(relowner) AS TEXT), description
+FROM wanted
+UNION ALL
+SELECT
+    CAST('column' AS TEXT), CAST(w.nspname AS TEXT), CAST(w.relname AS TEXT),
+    CAST(a.attnum AS INTEGER), CAST(a.attname AS TEXT), format_type(a.atttypid, a.atttypmod)
+FROM wanted AS w
+JOIN pg_attribute AS a ON a.attrelid = w.id
+WHERE a.attnum > 0 AND NOT a.attisdropped
+UNION ALL
+SELECT DISTINCT
+    CAST('dependent' AS TEXT), CAST(w.nspname AS TEXT), CAST(w.relname AS TEXT), 0,
+    CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT)
+FROM wanted AS w
+JOIN pg_depend AS d ON d.refobjid = w.id AND d.refclassid = w.class_id
+JOIN pg_rewrite AS r ON r.oid = d.objid
+JOIN pg_class AS c ON c.oid = r.ev_class
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE c.oid <> w.id;
+
+-- name: inventory
+SELECT CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT), CAST(c.relkind AS TEXT), d.description
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+JOIN pg_user AS u ON u.usesysid = c.relowner AND u.usesysid = n.nspowner
+LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
+WHERE u.usename = %s;

@@ -1,0 +1,36 @@
+-- name: find_users
+SELECT CAST(usename AS TEXT) FROM pg_user WHERE usename IN (%s, %s);
+
+-- name: find_schema_version
+SELECT 1
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE n.nspname = %s AND c.relname = 'schema_version';
+
+-- name: create_user
+CREATE USER {user} PASSWORD {password};
+
+-- name: set_password
+ALTER USER {user} PASSWORD {password};
+
+-- name: create_reader_role
+CREATE ROLE {reader};
+
+-- name: delegate_reader_role
+GRANT ROLE {reader} TO {permissions} WITH ADMIN OPTION;
+
+-- name: grant_database
+-- Spectrum needs TEMP.
+GRANT CREATE, TEMP ON DATABASE {database} TO {sync};
+
+-- name: create_schema_version
+CREATE TABLE {control}.schema_version (version INTEGER NOT NULL, applied_at TIMESTAMP NOT NULL);
+
+-- name: lock_schema_version
+LOCK {control}.schema_version;
+
+-- name: schema_version
+SELECT COALESCE(MAX(version), 0) FROM {control}.schema_version;
+
+-- name: record_schema_version
+INSERT INTO {control}.schema_version (version, applied_at) VALUES (%s, GETDATE());
