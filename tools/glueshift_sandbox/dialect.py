@@ -1,0 +1,105 @@
+"""Turn Redshift's SQL into PostgreSQL's."""
+
+from glueshift_sandbox.names import LongNames
+from glueshift_sandbox.refusals import CREATE_COPY, CREATE_TABLE, Refusal, refusal
+from glueshift_sandbox.tokens import Statement, literal, quote
+
+__all__ = ["Refusal", "reads_catalog", "refusal", "translate"]
+
+_ANYWHERE = {
+    r"(?:VARCHAR|CHARACTER VARYING) \( MAX \)": "VARCHAR(65535)",
+    r"VARBYTE(?: \( \d+ \))?": "BYTEA",
+    r"(?<!\. )(?<!AS )SYSDATE": "LOCALTIMESTAMP",
+    r"NVL(?= \()": "COALESCE",
+    # The subquery makes PostgreSQL look the user up once, not for each row.
+    r"(?<!\. )(?<!AS )(?<!DEFAULT )CURRENT_USER_ID": "(SELECT current_user_id())",
+    r"(?<=DEFAULT )CURRENT_USER_ID": "current_user_id()",
+}
+_STORAGE = (
+    r"BACKUP (?:YES|NO)|DISTSTYLE (?:AUTO|EVEN|KEY|ALL)|AUTO REFRESH (?:YES|NO)"
+    r"|(?:COMPOUND |INTERLEAVED )?(?:DISTKEY|SORTKEY)(?: \( [^()]* \)| AUTO)?|ENCODE \w+"
+)
+_USER_OPTIONS = {
+    "PASSWORD DISABLE": "PASSWORD NULL",
+    "CREATEUSER": "SUPERUSER",
+    "NOCREATEUSER": "NOSUPERUSER",
+    r"SYSLOG ACCESS \w+|SESSION TIMEOUT \d+": "",
+}
+_CATALOG_NAMES = frozenset(
+    {"pg_class", "pg_namespace", "pg_attribute", "pg_views", "pg_tables", "information_schema"}
+    | {"svv_external_schemas", "has_table_privilege", "has_schema_privilege"}
+)
+
+
+def reads_catalog(statement: Statement) -> bool:
+    """Whether the statement's values are likely to be compared with names."""
+    names = {token.name for token in statement.tokens if token.is_name}
+    return not _CATALOG_NAMES.isdisjoint(names)
+
+
+def translate(statement: Statement, names: LongNames) -> str:
+    if any(statement.find("WITH NO SCHEMA BINDING")):
+        raise Refusal("0A000", "The sandbox does not imitate late-binding views")
+    _replace_all(statement, _ANYWHERE)
+    if statement.starts(f"{CREATE_TABLE}|{CREATE_COPY}|ALTER TABLE"):
+        _drop_storage_clauses(statement)
+    if statement.starts("(?:CREATE|ALTER) USER"):
+        _replace_all(statement, _USER_OPTIONS)
+    if statement.starts("GRANT|REVOKE"):
+        # A built-in role of PostgreSQL marks the holders; svv_user_grants looks for it.
+        _replace_all(statement, {"ROLE": "", "ACCESS SYSTEM TABLE": "pg_read_all_stats"})
+    return _render(statement, names)
+
+
+def _replace_all(statement: Statement, replacements: dict[str, str]) -> None:
+    for pattern, text in replacements.items():
+        for start, end in statement.find(pattern):
+            statement.replace(start, end, text)
+
+
+def _drop_storage_clauses(statement: Statement) -> None:
+    query = next(statement.find("SELECT"), (len(statement.tokens), 0))[0]
+    for start, end in statement.find(_STORAGE):
+        if start < query and statement.key(start - 1) not in ("(", ",", "."):
+            statement.replace(start, end)
+    for start, end in statement.find(r"IDENTITY \( \d+ , \d+ \)"):
+        seed, step = statement.key(start + 2), statement.key(start + 4)
+        identity = f"GENERATED ALWAYS AS IDENTITY (MINVALUE 0 START {seed} INCREMENT {step})"
+        statement.replace(start, end, identity)
+
+
+def _user_names(statement: Statement) -> set[int]:
+    """The tokens that name users, which keep their case when quoted.
+
+    https://docs.aws.amazon.com/redshift/latest/dg/r_enable_case_sensitive_identifier.html
+    """
+    if statement.starts("(?:CREATE|ALTER|DROP) USER"):
+        return set(range(len(statement.tokens)))
+    lists = "OWNER TO|AUTHORIZATION|USER"
+    if statement.starts("GRANT|REVOKE|ALTER DEFAULT PRIVILEGES"):
+        lists += "|TO|FROM"
+    return {
+        index
+        for start, end in statement.find(rf"(?:{lists}) (?:(?:ROLE |GROUP )?\S+ , )*\S+")
+        for index in range(start, end)
+        if statement.key(index - 1) not in ("ROLE", "GROUP")
+    }
+
+
+def _render(statement: Statement, names: LongNames) -> str:
+    users = _user_names(statement)
+    catalog = reads_catalog(statement)
+    parts = []
+    for index, token in enumerate(statement.tokens):
+        text = token.text
+        if index in statement.edits:
+            text = f" {statement.edits[index]} "
+        elif token.kind == "quoted":
+            text = quote(names.shorten(token.value if index in users else token.name))
+        elif token.kind == "word" and (short := names.shorten(token.name)) != token.name:
+            text = quote(short)
+        elif catalog and token.kind == "string":
+            short = names.shorten_value(token.value)
+            text = text if short == token.value else literal(short)
+        parts += [token.lead, text]
+    return "".join(parts)

@@ -1,0 +1,187 @@
+"""Read a Glue table's files from S3."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import boto3
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from pyiceberg.table import StaticTable
+
+from glueshift_sandbox import formats
+from glueshift_sandbox.columns import Column, glue_columns, iceberg_columns
+from glueshift_sandbox.names import cut
+from glueshift_sandbox.refusals import Refusal
+from glueshift_sandbox.tokens import fold
+
+GlueTable = dict[str, Any]
+_READ_ERRORS = (OSError, EOFError, ValueError, pa.ArrowException, BotoCoreError, ClientError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An external table as it is defined now."""
+
+    table: GlueTable
+    columns: tuple[Column, ...]
+    iceberg: StaticTable | None = None
+
+    @property
+    def created(self) -> str:
+        return str(self.table.get("CreateTime"))
+
+
+def _scan_error(location: str, error: Exception) -> Refusal:
+    return Refusal("XX000", f"Spectrum Scan Error: File '{location}' {error}")
+
+
+def _split(location: str) -> tuple[str, str]:
+    bucket, _, key = location.partition("://")[2].partition("/")
+    return bucket, key
+
+
+class Lake:
+    def __init__(self, aws: dict[str, str]) -> None:
+        session = boto3.Session()
+        options: dict[str, Any] = {**aws, "config": Config(s3={"addressing_style": "path"})}
+        self._glue = session.client("glue", **options)
+        self._s3 = session.client("s3", **options)
+        self._iceberg_properties = {
+            "py-io-impl": "pyiceberg.io.pyarrow.PyArrowFileIO",
+            "s3.endpoint": aws["endpoint_url"],
+            "s3.region": aws["region_name"],
+            "s3.access-key-id": aws["aws_access_key_id"],
+            "s3.secret-access-key": aws["aws_secret_access_key"],
+        }
+
+    def get_table(self, database: str, name: str) -> GlueTable:
+        return dict(self._glue.get_table(DatabaseName=database, Name=name)["Table"])
+
+    def describe(self, table: GlueTable) -> Source:
+        parameters = table.get("Parameters", {})
+        if parameters.get("table_type", "").upper() == "ICEBERG":
+            location = parameters.get("metadata_location", "")
+            try:
+                if not location.startswith(("s3://", "s3a://")):
+                    raise ValueError("is not Iceberg metadata in S3")
+                iceberg = StaticTable.from_metadata(location, self._iceberg_properties)
+            except Exception as error:  # pyiceberg's errors have no common base.
+                raise _scan_error(location, error) from error
+            version = iceberg.metadata.format_version
+            columns = iceberg_columns((), iceberg.schema().as_struct(), version)
+            return Source(table, tuple(columns), iceberg)
+        declared = table.get("StorageDescriptor", {}).get("Columns", [])
+        types = {
+            fold(column["Name"]): column.get("Type", "")
+            for column in [*declared, *table.get("PartitionKeys", [])]
+        }
+        return Source(table, tuple(c for n, t in types.items() for c in glue_columns((n,), t)))
+
+    def export(self, source: Source, columns: Sequence[Column], file: Path) -> None:
+        """Write these columns of every row as CSV that PostgreSQL can read."""
+        options = pyarrow.csv.WriteOptions(include_header=False)
+        with file.open("wb") as output:
+            for rows in self._scan(source, columns):
+                pyarrow.csv.write_csv(rows, output, options)
+
+    def _scan(self, source: Source, columns: Sequence[Column]) -> Iterator[pa.Table]:
+        location = source.table.get("StorageDescriptor", {}).get("Location", "")
+        try:
+            if source.iceberg:
+                rows = source.iceberg.scan().to_arrow()
+                yield _conform(rows.num_rows, formats.pick(rows, columns), columns)
+                return
+            for storage, keys in self._partitions(source.table):
+                stored = [column for column in columns if column.path[0] not in keys]
+                constants = {
+                    column: formats.parse([keys[column.path[0]]], column)[0]
+                    for column in columns
+                    if column.path[0] in keys
+                }
+                for location in self._files(storage):
+                    count, arrays = self._read(location, source.table, storage, stored)
+                    arrays |= {column: pa.repeat(v, count) for column, v in constants.items()}
+                    yield _conform(count, arrays, columns)
+        except _READ_ERRORS as error:
+            raise _scan_error(location, error) from error
+
+    def _partitions(self, table: GlueTable) -> Iterator[tuple[Any, dict[str, str | None]]]:
+        """https://docs.aws.amazon.com/redshift/latest/dg/r_CREATE_EXTERNAL_TABLE.html.
+
+        Only registered partitions are read.
+        """
+        storage = table.get("StorageDescriptor", {})
+        keys = [fold(key["Name"]) for key in table.get("PartitionKeys", [])]
+        if not keys:
+            yield storage, {}
+            return
+        pages = self._glue.get_paginator("get_partitions").paginate(
+            DatabaseName=table["DatabaseName"], TableName=table["Name"]
+        )
+        for page in pages:
+            for partition in page["Partitions"]:
+                own = {k: v for k, v in partition.get("StorageDescriptor", {}).items() if v}
+                values = [
+                    None if v == "__HIVE_DEFAULT_PARTITION__" else v for v in partition["Values"]
+                ]
+                yield storage | {"Location": ""} | own, dict(zip(keys, values, strict=True))
+
+    def _files(self, storage: dict[str, Any]) -> Iterator[str]:
+        """https://docs.aws.amazon.com/redshift/latest/dg/c-spectrum-data-files.html."""
+        bucket, folder = _split(storage.get("Location", ""))
+        if not bucket:
+            raise ValueError("is not a location in S3")
+        prefix = folder.rstrip("/") + "/" if folder else ""
+        pages = self._s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+        for item in (item for page in pages for item in page.get("Contents", [])):
+            parts = item["Key"].removeprefix(prefix).split("/")
+            if not item["Size"] or any(part.startswith(("_", ".")) for part in parts):
+                continue
+            location = f"s3://{bucket}/{item['Key']}"
+            if "SymlinkTextInputFormat" in storage.get("InputFormat", ""):
+                yield from filter(None, formats.decode(self._get(location)).splitlines())
+            else:
+                yield location
+
+    def _get(self, location: str) -> bytes:
+        bucket, key = _split(location)
+        return self._s3.get_object(Bucket=bucket, Key=key)["Body"].read()
+
+    def _read(
+        self, location: str, table: GlueTable, storage: dict[str, Any], columns: list[Column]
+    ) -> tuple[int, formats.Arrays]:
+        serde = storage.get("SerdeInfo", {})
+        library = serde.get("SerializationLibrary") or storage.get("InputFormat", "")
+        data = self._get(location)
+        if "parquet" in library.lower() or (not library and data.startswith(b"PAR1")):
+            return formats.read_parquet(data, columns)
+        if "json" in library.lower():
+            return formats.read_json(data, columns)
+        if library.endswith(("LazySimpleSerDe", "OpenCSVSerde", "TextInputFormat")):
+            order = [fold(column["Name"]) for column in table["StorageDescriptor"]["Columns"]]
+            options = {"serde": library}
+            for holder in (table, storage, serde):
+                options |= holder.get("Parameters", {})
+            return formats.read_delimited(data, columns, order, options)
+        raise ValueError(f"has a format that the sandbox cannot read: {library or 'none given'}")
+
+
+def _conform(count: int, arrays: formats.Arrays, columns: Sequence[Column]) -> pa.Table:
+    values = [_value(arrays[c], c) if c in arrays else pa.nulls(count) for c in columns]
+    return pa.table(values, names=[str(position) for position in range(len(values))])
+
+
+def _value(array: pa.Array, column: Column) -> pa.Array:
+    # Nanoseconds are dropped; any other loss is an error.
+    array = array.cast(column.arrow_type, safe=not pa.types.is_timestamp(column.arrow_type))
+    if pa.types.is_binary(column.arrow_type):
+        spelled = [None if v is None else "\\x" + v.hex() for v in array.to_pylist()]
+        return pa.array(spelled, pa.string())
+    if column.width and (pc.max(pc.binary_length(array)).as_py() or 0) > column.width:
+        return pa.array([v and cut(v, column.width) for v in array.to_pylist()], pa.string())
+    return array

@@ -1,0 +1,145 @@
+-- What Redshift has and PostgreSQL lacks. Pages are under
+-- https://docs.aws.amazon.com/redshift/latest/dg/
+SET allow_system_table_mods = on;
+
+-- Every user may create objects in public (r_Schemas_and_tables.html).
+GRANT ALL ON SCHEMA public TO PUBLIC;
+
+-- A name that starts with pg_ keeps the sandbox's own objects out of listings.
+CREATE SCHEMA pg_sandbox;
+GRANT USAGE ON SCHEMA pg_sandbox TO PUBLIC;
+CREATE SCHEMA pg_sandbox_detached;
+
+CREATE EXTENSION file_fdw SCHEMA pg_sandbox;
+CREATE SERVER lake FOREIGN DATA WRAPPER file_fdw;
+
+-- r_GETDATE.html
+CREATE FUNCTION pg_catalog.getdate() RETURNS timestamp STABLE LANGUAGE sql
+AS $$ SELECT date_trunc('second', statement_timestamp()::timestamp) $$;
+
+-- r_CURRENT_USER_ID.html
+CREATE FUNCTION pg_catalog.current_user_id() RETURNS integer STABLE PARALLEL SAFE LANGUAGE sql
+AS $$ SELECT quote_ident(current_user)::regrole::oid::integer $$;
+
+-- r_SVV_USER_GRANTS.html. Membership of pg_read_all_stats stands for ACCESS SYSTEM TABLE.
+CREATE VIEW pg_catalog.svv_user_grants AS
+SELECT
+    u.oid::integer AS user_id,
+    u.rolname::text AS user_name,
+    r.oid::integer AS role_id,
+    r.rolname::text AS role_name,
+    bool_or(m.admin_option) AS admin_option
+FROM pg_auth_members AS m
+JOIN pg_roles AS u ON u.oid = m.member AND u.rolcanlogin
+JOIN pg_roles AS r ON r.oid = m.roleid AND r.rolname <> 'pg_read_all_stats'
+WHERE u.rolname = current_user OR pg_has_role('pg_read_all_stats', 'USAGE')
+GROUP BY 1, 2, 3, 4;
+
+CREATE TABLE pg_sandbox.external_schemas (id oid PRIMARY KEY, database text, options text);
+
+-- r_SVV_EXTERNAL_SCHEMAS.html
+CREATE VIEW pg_catalog.svv_external_schemas AS
+SELECT
+    n.oid AS esoid,
+    1::smallint AS eskind,
+    n.nspname AS schemaname,
+    n.nspowner::integer AS esowner,
+    e.database AS databasename,
+    e.options AS esoptions
+FROM pg_sandbox.external_schemas AS e
+JOIN pg_namespace AS n ON n.oid = e.id;
+
+GRANT SELECT ON pg_catalog.svv_user_grants, pg_catalog.svv_external_schemas TO PUBLIC;
+
+CREATE PROCEDURE pg_sandbox.remember(schema_name text, database text, options text)
+SECURITY DEFINER LANGUAGE sql AS $$
+    INSERT INTO pg_sandbox.external_schemas
+    SELECT oid, database, options FROM pg_namespace
+    WHERE nspname = schema_name AND pg_has_role(session_user, nspowner, 'USAGE')
+$$;
+
+-- IF NOT EXISTS changes nothing, wherever the schema points (r_CREATE_EXTERNAL_SCHEMA.html).
+CREATE PROCEDURE pg_sandbox.create_external_schema(
+    schema_name text, database text, options text, if_not_exists boolean
+) LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT (if_not_exists AND EXISTS (SELECT FROM pg_namespace WHERE nspname = schema_name)) THEN
+        EXECUTE format('CREATE SCHEMA %I', schema_name);
+        CALL pg_sandbox.remember(schema_name, database, options);
+    END IF;
+END $$;
+
+-- External tables live in Glue, so they neither block nor follow the drop of their schema.
+CREATE PROCEDURE pg_sandbox.detach(schema_name text) SECURITY DEFINER LANGUAGE plpgsql AS $$
+DECLARE
+    stand_in regclass;
+BEGIN
+    FOR stand_in IN
+        SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+        WHERE n.nspname = schema_name AND c.relkind = 'f'
+            AND pg_has_role(session_user, n.nspowner, 'USAGE')
+    LOOP
+        EXECUTE format('ALTER FOREIGN TABLE %s SET SCHEMA pg_sandbox_detached', stand_in);
+    END LOOP;
+END $$;
+ALTER PROCEDURE pg_sandbox.detach SET allow_system_table_mods = on;
+
+CREATE TABLE pg_sandbox.view_widths (id oid, width integer);
+CREATE INDEX ON pg_sandbox.view_widths (id);
+
+-- The refusals that need the catalog.
+CREATE FUNCTION pg_sandbox.check_definition() RETURNS event_trigger
+SECURITY DEFINER LANGUAGE plpgsql AS $$
+DECLARE
+    made pg_class;
+    old_width integer;
+BEGIN
+    FOR made IN
+        SELECT * FROM pg_class WHERE oid = ANY (ARRAY(
+            SELECT objid FROM pg_event_trigger_ddl_commands()
+            WHERE object_type IN ('table', 'view', 'materialized view')
+        ))
+    LOOP
+        IF EXISTS (SELECT FROM pg_sandbox.external_schemas WHERE id = made.relnamespace) THEN
+            RAISE feature_not_supported
+            USING MESSAGE = 'Operations on local objects in external schema are not enabled.';
+        END IF;
+        -- r_names.html
+        IF EXISTS (SELECT FROM pg_attribute WHERE attrelid = made.oid AND attname = 'oid') THEN
+            RAISE duplicate_column
+            USING MESSAGE = 'column name "oid" conflicts with a system column name';
+        END IF;
+        -- r_CREATE_VIEW.html: a replacement must have the same columns.
+        IF made.relkind = 'v' THEN
+            SELECT width INTO old_width FROM pg_sandbox.view_widths WHERE id = made.oid;
+            IF NOT FOUND THEN
+                INSERT INTO pg_sandbox.view_widths VALUES (made.oid, made.relnatts);
+            ELSIF old_width <> made.relnatts THEN
+                RAISE invalid_table_definition
+                USING MESSAGE = 'cannot change number of columns in view';
+            END IF;
+        END IF;
+        -- materialized-view-create-sql-command.html
+        IF made.relkind = 'm' THEN
+            IF EXISTS (
+                SELECT FROM pg_rewrite AS r
+                JOIN pg_depend AS d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+                WHERE r.ev_class = made.oid AND (
+                    (SELECT relkind FROM pg_class WHERE oid = d.refobjid) = 'v'
+                    OR (SELECT pronamespace FROM pg_proc WHERE oid = d.refobjid)
+                        <> 'pg_catalog'::regnamespace
+                )
+            ) THEN
+                RAISE feature_not_supported
+                USING MESSAGE = 'A materialized view cannot use a view or a user-defined function';
+            END IF;
+        END IF;
+    END LOOP;
+END $$;
+
+CREATE EVENT TRIGGER check_definition ON ddl_command_end
+WHEN TAG IN (
+    'CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'ALTER TABLE',
+    'CREATE VIEW', 'CREATE MATERIALIZED VIEW'
+)
+EXECUTE FUNCTION pg_sandbox.check_definition();
