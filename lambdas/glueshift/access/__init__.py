@@ -1,0 +1,1 @@
+"""Who may see which rows: the permissions table and its history."""

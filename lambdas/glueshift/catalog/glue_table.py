@@ -79,7 +79,9 @@ def _columns(table: GlueTable) -> list[tuple[str, str]]:
 def _why_unusable(table: GlueTable) -> str | None:
     storage = table.get("StorageDescriptor") or {}
     input_format = storage.get("InputFormat") or ""
-    formats = {_parameter(table, key).lower() for key in ("table_type", "spark.sql.sources.provider")}
+    formats = {
+        _parameter(table, key).lower() for key in ("table_type", "spark.sql.sources.provider")
+    }
     if table.get("TableType") in ("VIRTUAL_VIEW", "MATERIALIZED_VIEW") or "ViewDefinition" in table:
         return "It is a view, which has no files to copy. Write it out as a table, or exclude it."
     if "delta" in formats and "SymlinkTextInputFormat" not in input_format:

@@ -82,7 +82,9 @@ class Policy:
 
     @property
     def digest(self) -> str:
-        return digest({k: sorted(v) if isinstance(v, frozenset) else v for k, v in vars(self).items()})
+        return digest(
+            {k: sorted(v) if isinstance(v, frozenset) else v for k, v in vars(self).items()}
+        )
 
 
 def merge(rules: list[Rule], defaults: Policy) -> Policy:
@@ -147,7 +149,9 @@ def read_rule(section: Section) -> Rule:
             for name, text in section.mapping("casts").items()
         },
         storage=(
-            section.choice("storage", (MATERIALIZED_VIEW, TABLE)) if section.has("storage") else None
+            section.choice("storage", (MATERIALIZED_VIEW, TABLE))
+            if section.has("storage")
+            else None
         ),
         sort_key=columns("sort_key") or None,
         dist_key=column("dist_key"),
@@ -158,7 +162,9 @@ def read_rule(section: Section) -> Rule:
     if rule.columns is not None and not rule.columns:
         raise section.error("columns is empty. List the columns to show, or remove the key.")
     if rule.record_type_column and rule.record_type_column.endswith(" "):
-        raise section.error("record_type_column ends in a space, which Redshift ignores. Remove it.")
+        raise section.error(
+            "record_type_column ends in a space, which Redshift ignores. Remove it."
+        )
     return rule
 
 

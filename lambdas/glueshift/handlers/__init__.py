@@ -1,0 +1,1 @@
+"""The Lambda entry points: they parse the event, wire the parts, and log once."""

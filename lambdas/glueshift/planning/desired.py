@@ -136,7 +136,9 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
             "Choose some with `columns`.",
         )
     if absent := policy.expected - by_label.keys():
-        caveats.append(f"Its rule names {_listed(absent)}, which the table lacks. Correct the rule.")
+        caveats.append(
+            f"Its rule names {_listed(absent)}, which the table lacks. Correct the rule."
+        )
 
     names = {column.source.label: column.name for column in columns}
     if policy.record_type_column:
@@ -251,7 +253,9 @@ def _omissions(shown: list[Field]) -> list[str]:
     if not omitted:
         return []
     more = f" and {len(omitted) - 10} more" if len(omitted) > 10 else ""
-    return [f"Left out: {', '.join(omitted[:10])}{more}. List them in exclude_columns to accept that."]
+    return [
+        f"Left out: {', '.join(omitted[:10])}{more}. List them in exclude_columns to accept that."
+    ]
 
 
 def _listed(labels: frozenset[str]) -> str:

@@ -142,7 +142,9 @@ def _serve(target: Target, goal: Serve, existing: Existing, learned: Learned) ->
             "it WITH NO SCHEMA BINDING, then run `glueshift sync` on the table."
         )
     if blockers := _dependents(*superseded, *others):
-        caveats.append(f"An old object cannot be dropped while {blockers} depends on it. Drop that.")
+        caveats.append(
+            f"An old object cannot be dropped while {blockers} depends on it. Drop that."
+        )
     state = State.DEGRADED if caveats else State.READY
     return Plan(tuple(steps), state, " ".join(caveats) or None, target.view)
 

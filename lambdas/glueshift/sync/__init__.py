@@ -1,0 +1,1 @@
+"""Decides when each table is looked at: the ledger, the queue, the worker and the sweep."""

@@ -21,7 +21,9 @@ class Inventory:
 def inspect(connection: Connection, target: Target) -> Existing:
     names, view = target.names, target.view
     stem = CopyName.stem_of(target.table)
-    database = target.goal.glue_database if isinstance(target.goal, Serve) else target.table.database
+    database = (
+        target.goal.glue_database if isinstance(target.goal, Serve) else target.table.database
+    )
     rows = connection.run(
         "inspect_table",
         *(view.name, view.schema, stem),

@@ -1,0 +1,62 @@
+"""What every function builds from its environment variables."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import boto3
+from aws_lambda_powertools import Logger
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+
+from glueshift.aws import CLIENT_CONFIG
+from glueshift.config import load_config
+from glueshift.errors import PermanentError
+from glueshift.warehouse.connection import Connection, Endpoint
+from glueshift.warehouse.credentials import Secret
+
+METRICS_NAMESPACE = "Glueshift"
+
+logger = Logger(service="glueshift")
+
+
+class Runtime:
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        session: boto3.Session | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.environ = environ
+        self.clock = clock
+        self.session = session or boto3.Session()
+        root = Path(environ.get("LAMBDA_TASK_ROOT", "."))
+        self.config = load_config(root / self.setting("CONFIG"))
+
+    def setting(self, name: str) -> str:
+        try:
+            return self.environ[f"GLUESHIFT_{name}"]
+        except KeyError:
+            raise PermanentError(f"GLUESHIFT_{name} is not set. Deploy the stack again.") from None
+
+    def client(self, service: Any) -> Any:
+        return self.session.client(service, config=CLIENT_CONFIG)
+
+    def secret(self, setting: str, user: str | None) -> Secret:
+        return Secret(self.client("secretsmanager"), self.setting(setting), user)
+
+    def connection(self, secret: Secret) -> Connection:
+        endpoint = Endpoint(
+            self.setting("REDSHIFT_HOST"),
+            int(self.setting("REDSHIFT_PORT")),
+            self.setting("REDSHIFT_DATABASE"),
+        )
+        return Connection(endpoint, secret, self.config.names)
+
+    def count(self, counts: Mapping[str, int]) -> None:
+        """Publish metrics, as one log line that CloudWatch reads."""
+        metrics = EphemeralMetrics(namespace=METRICS_NAMESPACE)
+        metrics.add_dimension("deployment", self.config.name)
+        for name, value in counts.items():
+            metrics.add_metric(name, MetricUnit.Count, value)
+        logger.info("Metrics", extra=dict(metrics.serialize_metric_set()))

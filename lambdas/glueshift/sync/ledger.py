@@ -1,0 +1,198 @@
+"""Scheduling and status for each table, in DynamoDB. Nothing here is needed to keep a view safe.
+
+Every writer updates only its own attributes: a change raises `wanted`, the worker raises `done`.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+from botocore.exceptions import ClientError
+
+from glueshift.aws import aws_errors
+from glueshift.tables import TableName
+
+if TYPE_CHECKING:
+    from mypy_boto3_dynamodb import DynamoDBClient
+
+Value = str | float | bool | None
+
+# Table names are folded to lower case, so no table has this key.
+_SWEEP = TableName("GLUESHIFT", "SWEEP")
+_EXISTS = "attribute_exists(#wanted)"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: TableName
+    wanted: int = 0
+    done: int = 0
+    forced: int = 0  # the value of `wanted` when an operator last asked for a refresh
+    purged: int = 0  # the same, for a purge
+    queued_at: float | None = None
+    due_at: float | None = None
+
+    state: str | None = None
+    reason: str | None = None
+    view: str | None = None
+    refreshed_at: float | None = None
+    failures: int = 0
+    deferred: bool = False  # a change waits for min_refresh_interval
+
+    version: str | None = None  # the catalog's, as last dealt with
+    data_version: str | None = None
+    policy: str | None = None  # the configuration that the view is known to obey
+    basis: str | None = None  # the target behind `state`; unset while Redshift is being changed
+    job: str | None = None
+
+    suspected: bool = False  # reported deleted, and not yet looked at
+    missing_since: float | None = None
+    braked: bool = False
+    dropped_at: float | None = None
+
+    @property
+    def pending(self) -> bool:
+        return self.wanted > self.done
+
+
+_FIELDS = frozenset(field.name for field in fields(Entry))
+
+
+class Ledger:
+    def __init__(self, client: "DynamoDBClient", table: str) -> None:
+        self._client = client
+        self._table = table
+
+    def mark(self, name: TableName, now: float, ask: str | None, **values: Value) -> bool:
+        """Record a change. True if no message is on its way, so the caller must send one."""
+        raised = "if_not_exists(#wanted, :zero) + :one"
+        sets = [f"#{counter} = {raised}" for counter in filter(None, [ask, "wanted"])]
+        sets.append("#queued_at = if_not_exists(#queued_at, :now)")
+        old = self._update(name, values, sets, {"zero": 0, "one": 1, "now": now}, returns="ALL_OLD")
+        return "queued_at" not in (old or {})
+
+    def claim(self, name: TableName) -> Entry | None:
+        """Clear `queued_at` and read `wanted` in one step, so that a later change sends anew."""
+        item = self._update(name, {"queued_at": None}, condition=_EXISTS, returns="ALL_NEW")
+        return _entry(item) if item else None
+
+    def adopt(self, name: TableName, view: str) -> None:
+        """Record a view that was found in Redshift, with nothing known about how it stands."""
+        values: dict[str, Value] = {"view": view, "policy": None, "basis": None}
+        self._update(name, values, ["#wanted = if_not_exists(#wanted, :zero)"], {"zero": 0})
+
+    def update(self, name: TableName, **values: Value) -> None:
+        self._update(name, values, condition=_EXISTS)
+
+    def forget(self, entry: Entry) -> None:
+        """Remove an entry, unless a change has come since it was read."""
+        with aws_errors("dynamodb:DeleteItem"):
+            try:
+                self._client.delete_item(
+                    TableName=self._table,
+                    Key=_key(entry.name),
+                    ConditionExpression="wanted = :seen",
+                    ExpressionAttributeValues={":seen": _encode(entry.wanted)},
+                )
+            except ClientError as error:
+                _expect_failed_condition(error)
+
+    def entry(self, name: TableName) -> Entry | None:
+        item = self._get(name)
+        return _entry(item) if item else None
+
+    def entries(self) -> Iterator[Entry]:
+        after = None
+        while True:
+            entries, after = self.page(after)
+            yield from entries
+            if after is None:
+                return
+
+    def page(self, after: str | None) -> tuple[list[Entry], str | None]:
+        start = {"ExclusiveStartKey": json.loads(after)} if after else {}
+        with aws_errors("dynamodb:Scan"):
+            page = self._client.scan(TableName=self._table, ConsistentRead=True, **start)
+        entries = [entry for entry in map(_entry, page["Items"]) if entry.name != _SWEEP]
+        last = page.get("LastEvaluatedKey")
+        return entries, json.dumps(last) if last else None
+
+    def sweep_notes(self) -> dict[str, Any]:
+        item = self._get(_SWEEP) or {}
+        return {key: _decode(item[key]) for key in item.keys() - _key(_SWEEP).keys()}
+
+    def note_sweep(self, **values: Value) -> None:
+        self._update(_SWEEP, values)
+
+    def _get(self, name: TableName) -> Mapping[str, Any] | None:
+        with aws_errors("dynamodb:GetItem"):
+            found = self._client.get_item(
+                TableName=self._table, Key=_key(name), ConsistentRead=True
+            )
+        return found.get("Item")
+
+    def _update(
+        self,
+        name: TableName,
+        values: Mapping[str, Value],
+        sets: list[str] | None = None,
+        operands: Mapping[str, Value] | None = None,
+        condition: str | None = None,
+        returns: str = "NONE",
+    ) -> Mapping[str, Any] | None:
+        """Set each value, or remove it if None. Does nothing if the condition fails."""
+        kept = {key: value for key, value in values.items() if value is not None}
+        clauses = {
+            "SET": [*(sets or []), *(f"#{key} = :{key}" for key in kept)],
+            "REMOVE": [f"#{key}" for key in values if key not in kept],
+        }
+        expression = " ".join(f"{verb} {', '.join(it)}" for verb, it in clauses.items() if it)
+        request: dict[str, Any] = {
+            "UpdateExpression": expression,
+            "ExpressionAttributeNames": {
+                f"#{key}": key for key in re.findall(r"#(\w+)", f"{expression} {condition}")
+            },
+            "ExpressionAttributeValues": {
+                f":{key}": _encode(value) for key, value in {**kept, **(operands or {})}.items()
+            },
+            "ConditionExpression": condition,
+            "ReturnValues": returns,
+        }
+        with aws_errors("dynamodb:UpdateItem"):
+            try:
+                return self._client.update_item(
+                    TableName=self._table,
+                    Key=_key(name),
+                    **{key: value for key, value in request.items() if value},
+                ).get("Attributes")
+            except ClientError as error:
+                _expect_failed_condition(error)
+                return None
+
+
+def _expect_failed_condition(error: ClientError) -> None:
+    if error.response.get("Error", {}).get("Code") != "ConditionalCheckFailedException":
+        raise error
+
+
+def _key(name: TableName) -> dict[str, Any]:
+    return {"database": {"S": name.database}, "table": {"S": name.table}}
+
+
+def _entry(item: Mapping[str, Any]) -> Entry:
+    """Attributes from a later release are ignored, so that a deploy can roll back."""
+    name = TableName(item["database"]["S"], item["table"]["S"])
+    return Entry(name, **{key: _decode(item[key]) for key in item.keys() & _FIELDS})
+
+
+def _encode(value: Value) -> Any:
+    if isinstance(value, bool):
+        return {"BOOL": value}
+    return {"S": value} if isinstance(value, str) else {"N": str(value)}
+
+
+def _decode(attribute: Mapping[str, Any]) -> Any:
+    ((kind, value),) = attribute.items()
+    return json.loads(value) if kind == "N" else value

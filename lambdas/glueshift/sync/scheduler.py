@@ -1,0 +1,92 @@
+"""Gets a table looked at: one mark in the ledger, and at most one waiting message."""
+
+import json
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from glueshift.aws import aws_errors
+from glueshift.errors import GlueshiftError, TransientError
+from glueshift.sync.ledger import Ledger, Value
+from glueshift.tables import TableName
+from glueshift.text import digest
+
+if TYPE_CHECKING:
+    from mypy_boto3_sqs import SQSClient
+
+_BATCH = 10  # SendMessageBatch's limit
+
+
+@dataclass(frozen=True)
+class Queue:
+    """A FIFO queue with one message group for each table, so two workers never share one."""
+
+    client: "SQSClient"
+    url: str
+
+    def send(self, bodies: Sequence[dict[str, str]]) -> None:
+        with aws_errors("sqs:SendMessage"):
+            reply = self.client.send_message_batch(
+                QueueUrl=self.url,
+                Entries=[
+                    {
+                        "Id": str(number),
+                        "MessageBody": json.dumps(body),
+                        "MessageGroupId": digest(body, length=32),
+                        # A repeated id would make SQS swallow a real change for five minutes.
+                        "MessageDeduplicationId": uuid.uuid4().hex,
+                    }
+                    for number, body in enumerate(bodies)
+                ],
+            )
+        if failed := reply.get("Failed"):
+            raise TransientError(f"sqs:SendMessage answered {failed[0]['Code']}.")
+
+    def redeliver_in(self, receipt: str, seconds: int) -> None:
+        with aws_errors("sqs:ChangeMessageVisibility"):
+            self.client.change_message_visibility(
+                QueueUrl=self.url, ReceiptHandle=receipt, VisibilityTimeout=seconds
+            )
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    ledger: Ledger
+    queue: Queue
+    clock: Callable[[], float]
+
+    def changed(
+        self,
+        names: Iterable[TableName],
+        ask: Literal["forced", "purged"] | None = None,
+        **values: Value,
+    ) -> None:
+        """All are marked before any is sent, so the first worker sees the whole of a deletion."""
+        unsent: list[TableName] = []
+        try:
+            for name in names:
+                if self.ledger.mark(name, self.clock(), ask, **values):
+                    unsent.append(name)
+        except GlueshiftError:
+            self._send(unsent)
+            raise
+        self._send(unsent)
+
+    def requeue(self, names: Sequence[TableName]) -> None:
+        """Send a message for work that is already marked."""
+        for name in names:
+            self.ledger.update(name, queued_at=self.clock())
+        self._send(names)
+
+    def _send(self, names: Sequence[TableName]) -> None:
+        for start in range(0, len(names), _BATCH):
+            batch = names[start : start + _BATCH]
+            try:
+                self.queue.send(
+                    [{"database": name.database, "table": name.table} for name in batch]
+                )
+            except GlueshiftError:
+                for name in names[start:]:  # or the retry would think that these were sent
+                    self.ledger.update(name, queued_at=None)
+                raise

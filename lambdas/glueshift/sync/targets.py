@@ -1,0 +1,63 @@
+"""Joins what the catalog says, the policy and the deletion rules into one table's goal."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from glueshift.catalog.source import Catalog, Hidden, Missing, Sighting, SourceTable
+from glueshift.config import Config
+from glueshift.planning.desired import Goal, Hold, Remove, State, desire, hold_by_policy
+from glueshift.planning.planner import Target
+from glueshift.sync.deletion import brake, hold_missing
+from glueshift.sync.ledger import Entry
+from glueshift.tables import TableName
+from glueshift.text import digest
+
+
+@dataclass(frozen=True)
+class Targets:
+    config: Config
+    catalog: Catalog
+    entries: Callable[[], Iterable[Entry]]  # read only when a drop is at hand
+
+    def look(self, entry: Entry, now: float) -> tuple[Target, Sighting | None]:
+        """The sighting is None out of scope, where the catalog may not even be readable."""
+        policy = self.config.policy(entry.name)
+        sighting = self.catalog.read(entry.name) if policy.in_scope else None
+        goal: Goal
+        if isinstance(sighting, SourceTable):
+            goal = desire(sighting, policy)
+        elif entry.purged > entry.done:
+            goal = Remove()
+        elif hold := hold_by_policy(policy):
+            goal = hold
+        elif isinstance(sighting, Hidden):
+            goal = Hold(
+                State.FAILED, f"{sighting.reason} If it was deleted, run `glueshift purge` on it."
+            )
+        else:
+            goal = self._missing(entry, now)
+        return Target(entry.name, self.config.names, policy, goal), sighting
+
+    def by_policy_alone(self, name: TableName) -> Target:
+        """Enough to tighten a view by."""
+        policy = self.config.policy(name)
+        goal = hold_by_policy(policy) or Hold(State.PENDING, "")
+        return Target(name, self.config.names, policy, goal)
+
+    def stamp(self, name: TableName, version: str | None) -> str:
+        """Differs whenever a deploy changes what should happen to this table."""
+        sync = self.config.sync
+        deletion = (sync.keep_deleted, sync.delete_grace, sync.max_delete_percent)
+        return digest(
+            self.config.policy(name).digest,
+            self.config.names.view_schema_prefix,
+            deletion if version == Missing.version else None,
+        )
+
+    def _missing(self, entry: Entry, now: float) -> Goal:
+        sync = self.config.sync
+        since = now if entry.missing_since is None else entry.missing_since
+        hold = hold_missing(sync, since, now)
+        if hold is None and entry.view:
+            hold = brake(sync, self.entries(), now)
+        return hold or Remove()

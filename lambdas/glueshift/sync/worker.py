@@ -1,0 +1,228 @@
+"""Handles one table's message: read the catalog, reconcile Redshift, record the outcome."""
+
+import json
+import uuid
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+
+from glueshift.catalog.source import Missing, Sighting, SourceTable
+from glueshift.errors import GlueshiftError, TransientError, UnrefreshableError
+from glueshift.planning.desired import Remove, Serve, State
+from glueshift.planning.planner import Learned, Target
+from glueshift.planning.steps import Build, Plan, Refresh
+from glueshift.sync.deletion import BrakeHold
+from glueshift.sync.ledger import Entry, Ledger, Value
+from glueshift.sync.targets import Targets
+from glueshift.tables import TableName
+from glueshift.text import digest
+from glueshift.warehouse.data_api import DataApi
+from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.sql import relation
+
+# After this many failures in a row, new data no longer cuts the back-off short.
+PATIENCE = 3
+_BRAKE_RECHECK = 3600
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What the worker read before it touched Redshift, which is all that it may record as done."""
+
+    started_at: float
+    wanted: int
+    basis: str
+    version: str | None
+    data_version: str | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """A load in the Data API. It is recorded before it is submitted."""
+
+    token: str
+    copy: str
+    visit: Visit
+    statement_id: str | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Job":
+        job = json.loads(text)
+        return cls(job["token"], job["copy"], Visit(**job["visit"]), job["statement_id"])
+
+
+@dataclass(frozen=True)
+class Worker:
+    targets: Targets
+    ledger: Ledger
+    reconciler: Reconciler
+    data_api: DataApi
+    clock: Callable[[], float]
+
+    def work(self, name: TableName, time_left: TimeLeft, *, last_try: bool) -> str:
+        """Says what happened, for the log. Raises TransientError to get the message again."""
+        entry = self.ledger.claim(name)
+        if entry is None:
+            return "unknown"
+        visit = Visit(self.clock(), entry.wanted, "", None, None)
+        try:
+            target, sighting = self.targets.look(entry, visit.started_at)
+            visit = _visit(visit, target, sighting)
+            if entry.job:
+                return self._resume(entry, target, visit, time_left)
+            if outcome := self._without_redshift(entry, target, visit):
+                return outcome
+            # A crash from here on must not leave the ledger vouching for what Redshift holds.
+            if entry.basis:
+                self.ledger.update(name, basis=None)
+            return self._reconcile(entry, target, visit, Learned(), time_left)
+        except GlueshiftError as error:
+            if isinstance(error, TransientError) and not last_try:
+                self.ledger.update(name, reason=f"Trying again. {error}", basis=None)
+                raise
+            self._record_failure(entry, visit, error)
+            return State.FAILED
+
+    def _without_redshift(self, entry: Entry, target: Target, visit: Visit) -> str | None:
+        """Settle the message without a connection, if nothing there needs to change yet."""
+        now = visit.started_at
+        due = entry.due_at is not None and entry.due_at <= now
+        if entry.basis != visit.basis or due or max(entry.forced, entry.purged) > entry.done:
+            return None
+        if not entry.pending and entry.version == visit.version:
+            return "repeat"
+        same_rows = visit.data_version is not None and visit.data_version == entry.data_version
+        if not isinstance(target.goal, Serve) or same_rows or entry.failures >= PATIENCE:
+            self.ledger.update(entry.name, **self._seen(entry, visit))
+            return "unchanged"
+        allowed_at = (entry.refreshed_at or 0) + target.policy.min_refresh_interval
+        if now < allowed_at:
+            due_at = min(allowed_at, entry.due_at or allowed_at)
+            self.ledger.update(entry.name, **self._seen(entry, visit), due_at=due_at, deferred=True)
+            return "deferred"
+        return None
+
+    def _reconcile(
+        self, entry: Entry, target: Target, visit: Visit, learned: Learned, time_left: TimeLeft
+    ) -> str:
+        result = self.reconciler.reconcile(target, learned, time_left)
+        if isinstance(result, Plan):
+            self._record_success(entry, target, visit, result)
+            return result.state
+        self._submit(entry, result, visit)
+        return "submitted"
+
+    def _submit(self, entry: Entry, load: Build | Refresh, visit: Visit) -> None:
+        if running := self.data_api.find(entry.name, None):  # left by a ledger that was lost
+            stray = Job("", "", replace(visit, basis=""), running)
+            self.ledger.update(entry.name, job=stray.to_json())
+            return
+        # An unconfirmed submission keeps its token, so that the Data API can spot a repeat.
+        token = Job.from_json(entry.job).token if entry.job else uuid.uuid4().hex
+        job = Job(token, str(load.copy), visit)
+        self.ledger.update(entry.name, job=job.to_json())
+        (statement,) = self.reconciler.renderer.statements(load, visit.started_at)
+        statement_id = self.data_api.submit(entry.name, token, statement.text)
+        self.ledger.update(entry.name, job=replace(job, statement_id=statement_id).to_json())
+
+    def _resume(self, entry: Entry, target: Target, visit: Visit, time_left: TimeLeft) -> str:
+        job = Job.from_json(entry.job or "")
+        statement_id = job.statement_id or self.data_api.find(entry.name, job.token)
+        if statement_id is None:
+            return self._reconcile(entry, target, visit, Learned(), time_left)
+        progress = self.data_api.progress(statement_id)
+        if progress.running:
+            if visit.basis != job.visit.basis:
+                self.reconciler.tighten(target)
+            return "running"
+
+        ended = replace(entry, job=None)
+        if visit.basis != job.visit.basis:  # it loaded something that is no longer wanted
+            return self._reconcile(ended, target, visit, Learned(), time_left)
+        if isinstance(progress.error, UnrefreshableError):
+            return self._reconcile(ended, target, visit, Learned(unrefreshable=job.copy), time_left)
+        if progress.error:
+            self.ledger.update(entry.name, job=None)
+            raise progress.error
+        outcome = self._reconcile(ended, target, job.visit, Learned(loaded=job.copy), time_left)
+        if visit.wanted > job.visit.wanted:  # changes came while it ran
+            return self.work(entry.name, time_left, last_try=False)
+        return outcome
+
+    def _seen(self, entry: Entry, visit: Visit) -> dict[str, Value]:
+        """What every outcome records."""
+        seen: dict[str, Value] = {
+            "done": visit.wanted,
+            "policy": self.targets.stamp(entry.name, visit.version),
+            "suspected": None,
+            "version": visit.version,
+        }
+        if visit.version == Missing.version:
+            first = entry.missing_since is None
+            return seen | {"missing_since": visit.started_at if first else entry.missing_since}
+        return seen | {"missing_since": None}
+
+    def _record_success(self, entry: Entry, target: Target, visit: Visit, plan: Plan) -> None:
+        now, goal = visit.started_at, target.goal
+        values = self._seen(entry, visit) | {
+            "state": plan.state.value,
+            "reason": plan.reason,
+            "view": plan.view and relation(plan.view),
+            "basis": visit.basis,
+            "due_at": self._due_at(entry, target, visit, plan),
+            "braked": isinstance(goal, BrakeHold) or None,
+            **dict.fromkeys(("failures", "deferred", "job")),
+        }
+        if isinstance(goal, Serve) and plan.state in (State.READY, State.DEGRADED):
+            values |= {"refreshed_at": now, "data_version": visit.data_version, "dropped_at": None}
+        else:
+            values["data_version"] = None
+        if plan.state is State.GONE:
+            values |= {"refreshed_at": None, "missing_since": None}
+            if isinstance(goal, Remove) and entry.view and entry.purged <= entry.done:
+                values["dropped_at"] = now
+        self.ledger.update(entry.name, **values)
+
+    def _due_at(self, entry: Entry, target: Target, visit: Visit, plan: Plan) -> float | None:
+        sync, now = self.targets.config.sync, visit.started_at
+        if plan.state is State.GONE or not target.policy.in_scope:
+            return None
+        if isinstance(target.goal, BrakeHold):
+            return now + _BRAKE_RECHECK
+        if visit.version == Missing.version and not sync.keep_deleted:
+            since = now if entry.missing_since is None else entry.missing_since
+            if since + sync.delete_grace > now:
+                return since + sync.delete_grace
+        # Only a sweep notices that a table is due, so aim at the last one before max_age.
+        max_age = target.policy.max_age
+        return now + max_age - (sync.sweep_interval if max_age >= 2 * sync.sweep_interval else 0)
+
+    def _record_failure(self, entry: Entry, visit: Visit, error: GlueshiftError) -> None:
+        transient = isinstance(error, TransientError)
+        failures = 1 + (entry.failures if entry.basis in (visit.basis, None) else 0)
+        first, longest = (60, 900) if transient else (900, 6 * 3600)
+        max_age = self.targets.config.policy(entry.name).max_age
+        wait = min(first * 2 ** min(failures - 1, 10), longest, max(max_age, 60))
+        values = self._seen(entry, visit) | {
+            "state": State.FAILED.value,
+            "reason": str(error),
+            "basis": visit.basis or None,
+            "data_version": None,
+            "failures": failures,
+            "deferred": None,
+            "due_at": self.clock() + wait,
+        }
+        if not visit.basis:  # the catalog was not read, so nothing is known about a deletion
+            del values["missing_since"]
+        self.ledger.update(entry.name, **values)
+
+
+def _visit(visit: Visit, target: Target, sighting: Sighting | None) -> Visit:
+    return replace(
+        visit,
+        basis=digest(repr(target.goal), target.policy.digest, repr(target.view)),
+        version=sighting.version if sighting else None,
+        data_version=sighting.data_version if isinstance(sighting, SourceTable) else None,
+    )
