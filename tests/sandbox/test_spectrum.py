@@ -164,18 +164,21 @@ def test_a_changed_column_leaves_old_copies_readable_but_unrefreshable(db, copie
     assert rows(db, "SELECT * FROM newer") == [(1,), (2,)]
 
 
-def test_a_dropped_table_is_not_found_and_a_recreated_one_is_unrefreshable(cluster, db, copied):
+def test_a_dropped_table_is_not_found_and_a_recreated_one_is_unrefreshable(db, copied):
     copied.glue.delete_table(DatabaseName=copied.name, Name="t")
     with pytest.raises(psycopg.Error, match="An external base table was not found"):
         db.execute(REFRESH)
     with pytest.raises(psycopg.errors.UndefinedTable):
         rows(db)
     copied.define({"id": "bigint", "note": "string"})
+    with pytest.raises(psycopg.Error, match="unrefreshable"):
+        db.execute(REFRESH)
+
+
+def test_locate_can_lead_to_another_table(cluster, db, copied, monkeypatch):
     locate = cluster.locate
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cluster, "locate", lambda *name: locate(*name) | {"CreateTime": "later"})
-        with pytest.raises(psycopg.Error, match="unrefreshable"):
-            db.execute(REFRESH)
+    monkeypatch.setattr(cluster, "locate", lambda database, _: locate(database, "t"))
+    assert rows(db, "SELECT * FROM ext.link") == [(1, "a")]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from glueshift_sandbox.names import LongNames
 from glueshift_sandbox.refusals import CREATE_COPY, CREATE_TABLE, Refusal, refusal
 from glueshift_sandbox.tokens import Statement, literal, quote
 
-__all__ = ["Refusal", "reads_catalog", "refusal", "translate"]
+__all__ = ["Refusal", "name_parameters", "refusal", "translate"]
 
 _ANYWHERE = {
     r"(?:VARCHAR|CHARACTER VARYING) \( MAX \)": "VARCHAR(65535)",
@@ -29,12 +29,26 @@ _CATALOG_NAMES = frozenset(
     {"pg_class", "pg_namespace", "pg_attribute", "pg_views", "pg_tables", "information_schema"}
     | {"svv_external_schemas", "has_table_privilege", "has_schema_privilege"}
 )
+_FREE_TEXT = frozenset({"description", "definition", "databasename", "esoptions"})
 
 
-def reads_catalog(statement: Statement) -> bool:
-    """Whether the statement's values are likely to be compared with names."""
-    names = {token.name for token in statement.tokens if token.is_name}
-    return not _CATALOG_NAMES.isdisjoint(names)
+def _name_values(statement: Statement) -> set[int]:
+    """The literals and parameters that a catalog query is likely to compare with names."""
+    if _CATALOG_NAMES.isdisjoint(token.name for token in statement.tokens if token.is_name):
+        return set()
+    found, subject = set(), ""
+    for index, token in enumerate(statement.tokens):
+        if token.is_name and token.key not in ("LIKE", "IN", "NOT", "CAST", "AS", "TEXT"):
+            subject = token.name
+        elif (token.kind == "string" or token.key.startswith("$")) and subject not in _FREE_TEXT:
+            found.add(index)
+    return found
+
+
+def name_parameters(statement: Statement) -> frozenset[int]:
+    """The positions, from zero, of the bound parameters that hold names."""
+    keys = map(statement.key, _name_values(statement))
+    return frozenset(int(key[1:]) - 1 for key in keys if key[1:].isdigit())
 
 
 def translate(statement: Statement, names: LongNames) -> str:
@@ -88,7 +102,7 @@ def _user_names(statement: Statement) -> set[int]:
 
 def _render(statement: Statement, names: LongNames) -> str:
     users = _user_names(statement)
-    catalog = reads_catalog(statement)
+    name_values = _name_values(statement)
     parts = []
     for index, token in enumerate(statement.tokens):
         text = token.text
@@ -98,7 +112,7 @@ def _render(statement: Statement, names: LongNames) -> str:
             text = quote(names.shorten(token.value if index in users else token.name))
         elif token.kind == "word" and (short := names.shorten(token.name)) != token.name:
             text = quote(short)
-        elif catalog and token.kind == "string":
+        elif index in name_values and token.kind == "string":
             short = names.shorten_value(token.value)
             text = text if short == token.value else literal(short)
         parts += [token.lead, text]

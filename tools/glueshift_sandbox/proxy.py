@@ -40,7 +40,7 @@ class Client:
 class Prepared:
     sql: str  # for PostgreSQL
     again: Callable[[], None] = lambda: None  # to call before each execution but the first
-    reads_catalog: bool = False
+    name_parameters: frozenset[int] = frozenset()
 
 
 class Warehouse(Protocol):
@@ -54,15 +54,17 @@ def _message(kind: bytes, body: bytes) -> bytes:
     return kind + struct.pack("!i", len(body) + 4) + body
 
 
-def _map_values(body: bytes, offset: int, change: Callable[[bytes], bytes]) -> bytes:
+def _map_values(
+    body: bytes, offset: int, change: Callable[[bytes], bytes], only: frozenset[int] | None = None
+) -> bytes:
     """Change each of the counted values at `offset` of a Bind or DataRow message."""
     (count,) = struct.unpack_from("!H", body, offset)
     offset += 2
     parts = [body[:offset]]
-    for _ in range(count):
+    for position in range(count):
         (size,) = struct.unpack_from("!i", body, offset)
         end = offset + 4 + max(size, 0)
-        if size > 0:
+        if size > 0 and (only is None or position in only):
             value = change(body[offset + 4 : end])
             parts.append(struct.pack("!i", len(value)) + value)
         else:
@@ -197,9 +199,9 @@ class _Session:
                 await asyncio.to_thread(prepared.again)
             except Exception as error:
                 return b"P", b"refused\0" + self._failing_sql(error).encode() + b"\0\0\0"
-        if prepared.reads_catalog:
+        if prepared.name_parameters:
             offset = len(portal) + len(name) + 4 + 2 * int.from_bytes(rest[:2])
-            body = _map_values(body, offset, self._shorten)
+            body = _map_values(body, offset, self._shorten, prepared.name_parameters)
         return b"B", body
 
     def _shorten(self, value: bytes) -> bytes:

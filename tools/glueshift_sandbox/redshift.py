@@ -11,7 +11,7 @@ from typing import Any, Self
 import psycopg
 
 from glueshift_sandbox.certificate import server_context
-from glueshift_sandbox.dialect import reads_catalog, translate
+from glueshift_sandbox.dialect import name_parameters, translate
 from glueshift_sandbox.lake import GlueTable, Lake
 from glueshift_sandbox.names import LongNames
 from glueshift_sandbox.postgres import HOST, OWNER, Postgres
@@ -136,7 +136,7 @@ class LocalRedshift:
             return cursor.fetchall() if cursor.description else []
 
     def prepare(self, client: Client, statement: Statement) -> Prepared:
-        """Do all that must precede a client's statement. The proxy calls this in a worker thread."""
+        """Do all that must precede a statement. The proxy calls this in a worker thread."""
         self._observe(client, statement)
         if _is_psql_command(client, statement):
             return Prepared(translate(statement, self.names))
@@ -154,7 +154,7 @@ class LocalRedshift:
             self._spectrum.refresh(statement, client.user)
 
         sql = schema_sql or translate(statement, self.names)
-        return Prepared(sql, again, reads_catalog(statement))
+        return Prepared(sql, again, name_parameters(statement))
 
     def _observe(self, client: Client, statement: Statement) -> None:
         for observer in list(self.observers):

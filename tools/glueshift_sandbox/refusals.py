@@ -27,7 +27,7 @@ _RULES = {
     "VALUES as a table": r"^VALUES|(?:FROM|JOIN|USING|IN|AS|,) \( VALUES",
     "arrays and row constructors": r"ARRAY (?:\[|\( SELECT)|\[ \]|ROW \(",
     "locale collations": r'COLLATE "',
-    "this data type": rf":: (?:{_TYPES})|CAST \( .* AS (?:{_TYPES}) \)"
+    "this data type": rf":: (?:{_TYPES})|^(?=.*CAST \( ).* AS (?:{_TYPES}) \)"
     rf"|{_TABLE_DDL} (?:(?!SELECT )\S+ )*{_COLUMN} (?!COLUMN )\S+ (?:{_TYPES}|NAME|OID)",
     "this function": r"(?:PG_(?:TRY_)?ADVISORY_\w+|STRING_AGG|ARRAY_AGG|GENERATE_SERIES|UNNEST"
     r"|FORMAT|OVERLAY|REGEXP_MATCHES|REGEXP_SPLIT_TO_\w+|QUOTE_NULLABLE|PG_SLEEP|ENCODE"
@@ -55,7 +55,10 @@ _RULES = {
     "lock_timeout": r"^(?:SET|RESET|SHOW) (?:LOCAL |SESSION )?LOCK_TIMEOUT",
 }
 # https://docs.aws.amazon.com/redshift/latest/dg/c_SQL_functions_leader_node_only.html
-_LEADER_ONLY = r"CURRENT_SCHEMAS?|CURRENT_TIMESTAMP|LOCALTIME(?:STAMP)?|(?:HAS_\w+_PRIVILEGE|SUBSTR|NOW|AGE) \("
+_LEADER_ONLY = (
+    r"CURRENT_SCHEMAS?|CURRENT_TIMESTAMP|LOCALTIME(?:STAMP)?"
+    r"|(?:HAS_\w+_PRIVILEGE|SUBSTR|NOW|AGE) \("
+)
 
 
 class Refusal(Exception):  # noqa: N818
