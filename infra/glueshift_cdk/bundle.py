@@ -1,0 +1,153 @@
+"""The functions' code, assembled from what is installed here: no Docker and no network.
+
+Everything in it is pure Python, so the machine that synthesizes need not resemble Lambda.
+"""
+
+import hashlib
+import py_compile
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module, metadata
+from pathlib import Path, PurePosixPath
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from glueshift.errors import InvalidInputError
+
+CONFIG_FILE = "glueshift.toml"
+PYTHON_VERSIONS = ("3.11", "3.12", "3.13", "3.14")
+
+# An editable install keeps `glueshift.sql` outside the folder of `glueshift`.
+_PACKAGES = ("glueshift", "glueshift.sql")
+_LIBRARIES = ("aws-lambda-powertools", "boto3", "redshift-connector")
+# The driver imports these only to sign in through an identity provider, and lxml is native.
+_UNUSED_LIBRARIES = frozenset({"beautifulsoup4", "lxml", "requests", "setuptools"})
+# botocore's models of all other services are most of its size.
+_SERVICES = frozenset(
+    {
+        "cloudwatch",
+        "dynamodb",
+        "glue",
+        "iam",
+        "lambda",
+        "redshift-data",
+        "s3",
+        "s3tables",
+        "secretsmanager",
+        "sqs",
+        "sts",
+    }
+)
+# These differ with the installer and the folder, and would change the digest.
+_INSTALLER_FILES = frozenset({"INSTALLER", "RECORD", "REQUESTED", "direct_url.json"})
+_NATIVE_SUFFIXES = frozenset({".so", ".pyd", ".dylib", ".dll"})
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """The content of each file by its path, and the Python version that runs them."""
+
+    files: Mapping[PurePosixPath, bytes]
+    python_version: str
+
+    @cached_property
+    def digest(self) -> str:
+        """Identify the sources. Bytecode is left out: it is not the same from run to run."""
+        digest = hashlib.sha256(self.python_version.encode())
+        for path, content in sorted(self.files.items()):
+            digest.update(f"\0{path}\0{len(content)}\0".encode())
+            digest.update(content)
+        return digest.hexdigest()
+
+    def write(self, folder: Path) -> None:
+        for path, content in self.files.items():
+            target = folder / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+            # Lambda reads the files as another user, whatever the umask is here.
+            target.chmod(0o644)
+            if path.suffix == ".py":
+                _compile(target, shown_as=f"/var/task/{path}")
+
+
+def collect_bundle(config_text: str) -> Bundle:
+    """Gather the installed `glueshift`, its libraries and the configuration."""
+    version = f"{sys.version_info[0]}.{sys.version_info[1]}"
+    if version not in PYTHON_VERSIONS:
+        raise InvalidInputError(
+            f"The functions run on the Python version that synthesizes them, and {version} is "
+            f"not supported. Use one of {', '.join(PYTHON_VERSIONS)}."
+        )
+    sources = dict(_own_files())
+    for library in _libraries():
+        sources.update(_library_files(library))
+    files = {path: source.read_bytes() for path, source in sources.items()}
+    files[PurePosixPath(CONFIG_FILE)] = config_text.encode()
+    return Bundle(files, version)
+
+
+def _own_files() -> Iterator[tuple[PurePosixPath, Path]]:
+    for package in _PACKAGES:
+        folder = Path(import_module(package).__path__[0])
+        for source in (*folder.rglob("*.py"), *folder.rglob("*.sql")):
+            yield PurePosixPath(*package.split("."), *source.relative_to(folder).parts), source
+
+
+def _libraries() -> list[metadata.Distribution]:
+    found: dict[str, metadata.Distribution] = {}
+    waiting = list(_LIBRARIES)
+    while waiting:
+        name = canonicalize_name(waiting.pop())
+        if name in found or name in _UNUSED_LIBRARIES:
+            continue
+        found[name] = metadata.distribution(name)
+        for needed in map(Requirement, found[name].requires or ()):
+            if needed.marker is None or needed.marker.evaluate({"extra": ""}):
+                waiting.append(needed.name)
+    return list(found.values())
+
+
+def _library_files(library: metadata.Distribution) -> Iterator[tuple[PurePosixPath, Path]]:
+    if not library.files:
+        raise InvalidInputError(
+            f"{library.name} was installed without a list of its files, so it cannot be bundled. "
+            "Synthesize from a virtual environment."
+        )
+    for file in library.files:
+        if file.suffix in _NATIVE_SUFFIXES:
+            raise InvalidInputError(
+                f"{library.name} {library.version} holds native code ({file}), which may not run "
+                "on Lambda. Install the version that Glueshift's requirements.txt pins."
+            )
+        if _is_needed(file):
+            yield PurePosixPath(file), Path(file.locate())
+
+
+def _is_needed(file: PurePosixPath) -> bool:
+    match file.parts:
+        case ("..", *_):  # console scripts
+            return False
+        case ("botocore", "data", service, _, *_):
+            return service in _SERVICES
+        case (folder, name) if folder.endswith(".dist-info"):
+            return name not in _INSTALLER_FILES
+        case _:
+            return file.suffix != ".pyc"
+
+
+def _compile(source: Path, *, shown_as: str) -> None:
+    # Lambda's code folder is read-only, so without this every cold start compiles again.
+    # The CDK resets file times when it zips, which would void bytecode checked by time.
+    compiled = source.parent / "__pycache__" / f"{source.stem}.{sys.implementation.cache_tag}.pyc"
+    py_compile.compile(
+        str(source),
+        cfile=str(compiled),
+        dfile=shown_as,
+        doraise=True,
+        optimize=0,
+        invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
+    )
+    compiled.chmod(0o644)

@@ -1,0 +1,188 @@
+"""One deployment of Glueshift, beside an existing cluster or Serverless workgroup."""
+
+from collections.abc import Mapping, Sequence
+
+from aws_cdk import CustomResource, Duration
+from aws_cdk import aws_ec2 as ec2
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from glueshift.config import Config
+from glueshift.config.deploy import Redshift
+from glueshift.errors import InvalidInputError
+from glueshift.warehouse.migrations import latest_version
+from glueshift_cdk import rights
+from glueshift_cdk.bundle import collect_bundle
+from glueshift_cdk.functions import Functions
+from glueshift_cdk.logins import Logins
+from glueshift_cdk.network import Placement, uses_data_api
+from glueshift_cdk.triggers import Triggers
+from glueshift_cdk.work import SYNC_TIMEOUT_SECONDS, Work
+
+_SETUP_TIMEOUT_SECONDS = 300
+
+
+class Glueshift(Construct):
+    """Keeps secured Redshift views in step with the Glue databases that `config` names.
+
+    Args:
+        config: The parsed `glueshift.toml`. It ships with the code, and must have `[redshift]`.
+        vpc: Where the functions run, in place of `[network]`.
+        vpc_subnets: Which subnets of `vpc`; by default its private ones.
+        security_groups: Groups for the functions, beside the one that the construct makes.
+        log_retention: How long the functions' logs are kept.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        config: Config,
+        vpc: ec2.IVpc | None = None,
+        vpc_subnets: ec2.SubnetSelection | None = None,
+        security_groups: Sequence[ec2.ISecurityGroup] = (),
+        log_retention: logs.RetentionDays = logs.RetentionDays.THREE_MONTHS,
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self._config = config
+        self._redshift = redshift = require_redshift(config)
+        placement = Placement(
+            self,
+            "Network",
+            config=config,
+            redshift=redshift,
+            vpc=vpc,
+            vpc_subnets=vpc_subnets,
+            security_groups=security_groups,
+        )
+        bundle = collect_bundle(config.text)
+        self._logins = Logins(self, "Logins", config=config, redshift=redshift)
+        self._work = Work(self, "Work", name=config.name)
+        self._functions = Functions(
+            self,
+            "Functions",
+            bundle=bundle,
+            redshift=redshift,
+            placement=placement,
+            log_retention=log_retention,
+        )
+
+        self.security_group = placement.security_group
+        self.sync_secret = self._logins.sync
+        self.permissions_secret = self._logins.permissions
+        self.dead_letter_queues = (self._work.undelivered, self._work.failed)
+        self.setup_function = self._add_setup_function()
+        self.sync_function = self._add_sync_function()
+        self.permissions_function = self._add_permissions_function()
+
+        # Migrations run before the code that needs them, and the first sweep after everything.
+        schema = self._add_step(
+            "schema",
+            {
+                "Warehouse": f"{redshift.host}:{redshift.port}/{redshift.database}",
+                "Version": latest_version(),
+                "Logins": self._logins.digest,
+            },
+        )
+        self.sync_function.node.add_dependency(schema, *self._add_spectrum_policy())
+        self.permissions_function.node.add_dependency(schema)
+        triggers = Triggers(
+            self, "Triggers", config=config, function=self.sync_function, work=self._work
+        )
+        rollout = self._add_step("rollout", {"Revision": bundle.digest})
+        rollout.node.add_dependency(self.sync_function, triggers)
+
+    def _add_setup_function(self) -> lambda_.Function:
+        redshift = self._redshift
+        return self._functions.add(
+            "setup",
+            name=self._config.names.setup_function,
+            description="Makes Glueshift's database users and runs its migrations",
+            timeout=Duration.seconds(_SETUP_TIMEOUT_SECONDS),
+            environment={
+                "GLUESHIFT_ADMIN_SECRET": redshift.admin_secret_arn,
+                "GLUESHIFT_SYNC_SECRET": self.sync_secret.secret_arn,
+                "GLUESHIFT_PERMISSIONS_SECRET": self.permissions_secret.secret_arn,
+                "GLUESHIFT_QUEUE_URL": self._work.queue.queue_url,
+            },
+            rights=[
+                *rights.read_secret(redshift.admin_secret_arn, redshift.admin_secret_key_arn),
+                *rights.read_secret(self.sync_secret.secret_arn),
+                *rights.read_secret(self.permissions_secret.secret_arn),
+                self._work.send(),
+            ],
+        )
+
+    def _add_sync_function(self) -> lambda_.Function:
+        redshift = self._redshift
+        warehouse = {
+            "GLUESHIFT_REDSHIFT_CLUSTER": redshift.cluster_identifier,
+            "GLUESHIFT_REDSHIFT_WORKGROUP": redshift.workgroup,
+        }
+        return self._functions.add(
+            "sync",
+            name=self._config.names.sync_function,
+            description="Keeps Redshift's copies and query views in step with Glue",
+            timeout=Duration.seconds(SYNC_TIMEOUT_SECONDS),
+            environment={
+                "GLUESHIFT_SYNC_SECRET": self.sync_secret.secret_arn,
+                "GLUESHIFT_LEDGER": self._work.ledger.table_name,
+                "GLUESHIFT_QUEUE_URL": self._work.queue.queue_url,
+                "GLUESHIFT_SPECTRUM_ROLE": redshift.spectrum_role_arn,
+                **{name: value for name, value in warehouse.items() if value},
+            },
+            rights=[
+                *rights.read_secret(self.sync_secret.secret_arn),
+                *rights.read_catalog(self._config),
+                *self._work.process(),
+                *(rights.use_data_api(redshift) if uses_data_api(self._config) else ()),
+            ],
+            dead_letters=self._work.undelivered,
+        )
+
+    def _add_permissions_function(self) -> lambda_.Function:
+        return self._functions.add(
+            "permissions",
+            name=self._config.names.permissions_function,
+            description="Grants and revokes rows. Whoever may invoke it decides who reads what",
+            timeout=Duration.minutes(5),
+            environment={"GLUESHIFT_PERMISSIONS_SECRET": self.permissions_secret.secret_arn},
+            rights=rights.read_secret(self.permissions_secret.secret_arn),
+        )
+
+    def _add_spectrum_policy(self) -> list[iam.Policy]:
+        if self._config.lake is None:
+            return []
+        role_name = self._redshift.spectrum_role_arn.rpartition("/")[2]
+        policy = iam.Policy(
+            self,
+            "SpectrumPolicy",
+            policy_name=f"{self._config.name}-spectrum",
+            roles=[iam.Role.from_role_name(self, "SpectrumRole", role_name)],
+        )
+        rights.add_rights(policy, rights.read_lake(self._config, self._config.lake))
+        return [policy]
+
+    def _add_step(self, step: str, properties: Mapping[str, object]) -> CustomResource:
+        """Have the set-up function run a step now, and again whenever a property changes."""
+        return CustomResource(
+            self,
+            step.capitalize(),
+            resource_type=f"Custom::Glueshift{step.capitalize()}",
+            service_token=self.setup_function.function_arn,
+            # A function with no path to S3 cannot answer, and the default wait is an hour.
+            service_timeout=Duration.seconds(2 * _SETUP_TIMEOUT_SECONDS),
+            properties={"Step": step, **properties},
+        )
+
+
+def require_redshift(config: Config) -> Redshift:
+    if config.redshift is None:
+        raise InvalidInputError(
+            "[redshift] is missing, and a deploy needs it. Add it with host, database, "
+            "cluster_identifier or workgroup, admin_secret_arn and spectrum_role_arn."
+        )
+    return config.redshift

@@ -1,0 +1,119 @@
+"""What the three functions have in common: code, network, log group and a role of their own."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import jsii
+from aws_cdk import (
+    AssetHashType,
+    BundlingOptions,
+    DockerImage,
+    Duration,
+    ILocalBundling,
+    RemovalPolicy,
+)
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from glueshift.config.deploy import Redshift
+from glueshift_cdk.bundle import CONFIG_FILE, Bundle
+from glueshift_cdk.nag import exempt
+from glueshift_cdk.network import Placement
+from glueshift_cdk.rights import Right, add_rights, join_vpc
+
+
+@jsii.implements(ILocalBundling)
+class _LocalBundling:
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+
+    def try_bundle(self, output_dir: str, *_: object, **__: object) -> bool:
+        self._bundle.write(Path(output_dir))
+        return True
+
+
+class Functions(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        bundle: Bundle,
+        redshift: Redshift,
+        placement: Placement,
+        log_retention: logs.RetentionDays,
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self._placement = placement
+        self._log_retention = log_retention
+        self._runtime = lambda_.Runtime(
+            f"python{bundle.python_version}", lambda_.RuntimeFamily.PYTHON
+        )
+        # With the hash known beforehand, the CDK skips a bundle that it has written before.
+        # It insists on a folder and an image, but uses neither when bundling is local.
+        self._code = lambda_.Code.from_asset(
+            str(Path(__file__).parent),
+            asset_hash=bundle.digest,
+            asset_hash_type=AssetHashType.CUSTOM,
+            bundling=BundlingOptions(
+                image=DockerImage.from_registry("unused"), local=_LocalBundling(bundle)
+            ),
+        )
+        self._environment = {
+            "GLUESHIFT_CONFIG": CONFIG_FILE,
+            "GLUESHIFT_REDSHIFT_HOST": redshift.host,
+            "GLUESHIFT_REDSHIFT_PORT": str(redshift.port),
+            "GLUESHIFT_REDSHIFT_DATABASE": redshift.database,
+        }
+
+    def add(
+        self,
+        handler: str,
+        *,
+        name: str,
+        description: str,
+        timeout: Duration,
+        environment: Mapping[str, str],
+        rights: Iterable[Right],
+        dead_letters: sqs.IQueue | None = None,
+    ) -> lambda_.Function:
+        """Make the function whose code is `glueshift.handlers.<handler>`."""
+        scope = Construct(self, handler.capitalize())
+        log_group = logs.LogGroup(
+            scope,
+            "Logs",
+            log_group_name=f"/aws/lambda/{name}",
+            retention=self._log_retention,
+            # A log group left behind would fail the next deploy under this name.
+            removal_policy=RemovalPolicy.DESTROY,
+        )
+        role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+        policy = iam.Policy(scope, "Policy", roles=[role])
+        write_logs = Right("logs", ["CreateLogStream", "PutLogEvents"], [log_group.log_group_arn])
+        add_rights(policy, [write_logs, *join_vpc(name), *rights])
+
+        function = lambda_.Function(
+            scope,
+            "Function",
+            function_name=name,
+            description=description,
+            code=self._code,
+            handler=f"glueshift.handlers.{handler}.handler",
+            runtime=self._runtime,
+            memory_size=512,
+            timeout=timeout,
+            environment={**self._environment, **environment},
+            # The policy above is the whole of it: the CDK's grants are wider than the code needs.
+            role=role.without_policy_updates(),
+            log_group=log_group,
+            vpc=self._placement.vpc,
+            vpc_subnets=self._placement.subnets,
+            security_groups=self._placement.security_groups,
+            dead_letter_queue=dead_letters,
+        )
+        function.node.add_dependency(policy, self._placement)
+        exempt(function, "L1", "The runtime matches the Python that compiled the bundle.")
+        return function

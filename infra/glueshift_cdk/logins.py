@@ -1,0 +1,65 @@
+"""The passwords of the two database users."""
+
+import json
+
+from aws_cdk import aws_secretsmanager as secretsmanager
+from constructs import Construct
+
+from glueshift.config import Config
+from glueshift.config.deploy import Redshift
+from glueshift.text import digest
+from glueshift_cdk.nag import exempt
+
+
+class Logins(Construct):
+    def __init__(
+        self, scope: Construct, construct_id: str, *, config: Config, redshift: Redshift
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self._redshift = redshift
+        self._recipes: list[object] = []
+        names = config.names
+        self.sync = self._secret("Sync", f"{config.name}/sync", names.sync_user)
+        self.permissions = self._secret(
+            "Permissions", f"{config.name}/permissions", names.permissions_user
+        )
+
+    @property
+    def digest(self) -> str:
+        """Changes whenever CloudFormation would generate new passwords."""
+        return digest(self._recipes)
+
+    def _secret(self, construct_id: str, name: str, user: str) -> secretsmanager.Secret:
+        # What the rotation function for Redshift reads:
+        # https://docs.aws.amazon.com/secretsmanager/latest/userguide/reference_secret_json_structure.html
+        template = {
+            "engine": "redshift",
+            "host": self._redshift.host,
+            "port": self._redshift.port,
+            "dbname": self._redshift.database,
+            "username": user,
+        }
+        generator = secretsmanager.SecretStringGenerator(
+            secret_string_template=json.dumps(template),
+            generate_string_key="password",
+            # Redshift wants an upper-case letter, a lower-case one and a digit, and refuses some
+            # punctuation: https://docs.aws.amazon.com/redshift/latest/dg/r_CREATE_USER.html
+            password_length=48,
+            exclude_punctuation=True,
+            require_each_included_type=True,
+        )
+        self._recipes.append([name, repr(generator)])
+        secret = secretsmanager.Secret(
+            self,
+            construct_id,
+            secret_name=name,
+            description=f"Redshift login of {user}",
+            generate_secret_string=generator,
+        )
+        exempt(
+            secret,
+            "SMG4",
+            "Rotation needs one more function in the VPC, which is the operator's choice. The "
+            "secret has the shape that rotation needs, and the functions follow a new password.",
+        )
+        return secret

@@ -1,0 +1,38 @@
+"""A stack made from `glueshift.toml` alone."""
+
+from typing import Any
+
+from aws_cdk import CfnOutput, Environment, Stack
+from constructs import Construct
+
+from glueshift.config import Config
+from glueshift.text import digest
+from glueshift_cdk.construct import Glueshift, require_redshift
+
+
+class GlueshiftStack(Stack):
+    """Named after the deployment. Other keyword arguments go to `Stack`."""
+
+    def __init__(
+        self, scope: Construct, construct_id: str | None = None, *, config: Config, **props: Any
+    ) -> None:
+        redshift = require_redshift(config)
+        # So that credentials for another account are refused, and a default region is ignored.
+        props.setdefault("env", Environment(account=redshift.account, region=redshift.region))
+        props.setdefault("description", "Glueshift: row-level security over Glue tables")
+        super().__init__(scope, construct_id or _stack_name(config.name), **props)
+
+        self.glueshift = Glueshift(self, "Glueshift", config=config)
+        for name, value in {
+            "SyncFunction": self.glueshift.sync_function.function_name,
+            "PermissionsFunction": self.glueshift.permissions_function.function_name,
+            "SecurityGroup": self.glueshift.security_group.security_group_id,
+        }.items():
+            CfnOutput(self, name, value=value)
+
+
+def _stack_name(deployment: str) -> str:
+    """A stack's name can hold no underscore, yet deploying a_b must not replace a-b."""
+    if "_" not in deployment:
+        return deployment
+    return f"{deployment.replace('_', '-')}-{digest(deployment, length=8)}"

@@ -1,0 +1,90 @@
+"""What wakes the sync function: events, the sweep's schedule and the queue."""
+
+import json
+
+from aws_cdk import aws_events as events
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from constructs import Construct
+
+from glueshift.catalog.events import event_patterns
+from glueshift.config import Config
+from glueshift_cdk.work import Work
+
+_EVENTBRIDGE = "events.amazonaws.com"
+
+
+class Triggers(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        config: Config,
+        function: lambda_.IFunction,
+        work: Work,
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self._deployment = config.name
+        self._function = function
+        self._work = work
+
+        rules = [self._rule(name, pattern=p) for name, p in event_patterns(config).items()]
+        minutes = config.sweep_interval // 60
+        rate = "rate(1 minute)" if minutes == 1 else f"rate({minutes} minutes)"
+        rules.append(self._rule("sweep", schedule=rate, payload=json.dumps({"action": "sweep"})))
+        work.undelivered.add_to_resource_policy(
+            iam.PolicyStatement(
+                principals=[iam.ServicePrincipal(_EVENTBRIDGE)],
+                actions=["sqs:SendMessage"],
+                resources=[work.undelivered.queue_arn],
+                conditions={"ArnEquals": {"aws:SourceArn": [rule.attr_arn for rule in rules]}},
+            )
+        )
+
+        lambda_.EventSourceMapping(
+            self,
+            "Queue",
+            target=function,
+            event_source_arn=work.queue.queue_arn,
+            batch_size=1,
+            report_batch_item_failures=True,
+            max_concurrency=config.concurrency,
+        )
+
+    def _rule(
+        self,
+        name: str,
+        *,
+        pattern: object = None,
+        schedule: str | None = None,
+        payload: str | None = None,
+    ) -> events.CfnRule:
+        # The low-level resource takes a pattern as it is, so the sandbox routes by the same one.
+        rule = events.CfnRule(
+            self,
+            name.capitalize(),
+            name=f"{self._deployment}-{name}",
+            state="ENABLED",
+            event_pattern=pattern,
+            schedule_expression=schedule,
+            targets=[
+                events.CfnRule.TargetProperty(
+                    id="sync",
+                    arn=self._function.function_arn,
+                    input=payload,
+                    dead_letter_config=events.CfnRule.DeadLetterConfigProperty(
+                        arn=self._work.undelivered.queue_arn
+                    ),
+                )
+            ],
+        )
+        lambda_.CfnPermission(
+            self,
+            f"{name.capitalize()}Permission",
+            action="lambda:InvokeFunction",
+            function_name=self._function.function_arn,
+            principal=_EVENTBRIDGE,
+            source_arn=rule.attr_arn,
+        )
+        return rule
