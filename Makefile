@@ -1,0 +1,40 @@
+# Each target does its own set-up, so any of them can be the first command on a fresh machine.
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+CDK := node_modules/.bin/cdk
+
+# None of these targets needs AWS, so none of them may wait for it or report to it.
+export AWS_EC2_METADATA_DISABLED := true
+export CDK_DISABLE_CLI_TELEMETRY := true
+export CDK_DISABLE_VERSION_CHECK := true
+
+.PHONY: help demo test lint synth postgresql node
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1	/p' Makefile
+
+demo: $(INSTALLED) postgresql ## Walk through the life of a table in a local sandbox
+	$(BIN)/glueshift demo
+
+test: $(INSTALLED) postgresql $(CDK) ## Run the tests; ARGS goes to pytest
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(INSTALLED) ## Check style and types
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+synth: $(INSTALLED) $(CDK) ## Write the stack for glueshift.toml to cdk.out
+	$(CDK) synth --quiet $(ARGS)
+
+postgresql node:
+	@scripts/ensure-tool $@
+
+$(INSTALLED): requirements.txt pyproject.toml
+	scripts/make-venv
+	@touch $@
+
+$(CDK): package.json | node
+	npm install --no-package-lock --no-audit --no-fund --no-update-notifier
+	@touch $@

@@ -1,0 +1,93 @@
+"""Glueshift installed in a new environment, with no checkout in sight."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+ROOT = Path(__file__).parents[2]
+SYNTHESIZE = """
+import aws_cdk
+from glueshift.config import load_config
+from glueshift_cdk import GlueshiftStack
+
+app = aws_cdk.App(outdir="cdk.out")
+GlueshiftStack(app, config=load_config("glueshift.toml"))
+app.synth()
+"""
+
+
+def run(*command, cwd):
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "PYTHON"))
+    }
+    environment = inherited | {"AWS_EC2_METADATA_DISABLED": "true"}
+    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def copy_sources(folder):
+    """Building in the checkout could pick up what an earlier build left there."""
+    for name in ("infra", "lambdas", "sql", "tools"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in (".gitignore", "LICENSE", "README.md", "pyproject.toml"):
+        shutil.copy(ROOT / name, folder)
+
+
+def as_wheel(source):
+    # By way of the source distribution, so that a file missing from it is noticed too.
+    run(sys.executable, "-m", "build", "--no-isolation", cwd=source)
+    (wheel,) = source.glob("dist/*.whl")
+    return wheel.as_uri()
+
+
+def as_git_url(source):
+    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")
+    run(*git, "init", cwd=source)
+    run(*git, "add", ".", cwd=source)
+    run(*git, "commit", "--no-gpg-sign", "--message", "Sources", cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.fixture(scope="module", params=[as_wheel, as_git_url], ids=["wheel", "git"])
+def project(request, tmp_path_factory):
+    """A user's folder, with Glueshift and both extras in its .venv."""
+    source, folder = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("project")
+    copy_sources(source)
+    requirement = f"glueshift[cdk,sandbox] @ {request.param(source)}"
+    uv, pins = find_uv_bin(), ROOT / "requirements.txt"
+    run(uv, "venv", "--python", sys.executable, cwd=folder)
+    run(uv, "pip", "install", "--python", ".venv", "--constraint", pins, requirement, cwd=folder)
+    shutil.rmtree(source)
+    yield folder
+    shutil.rmtree(folder)
+
+
+def names(folder, pattern):
+    return {path.relative_to(folder) for path in folder.rglob(pattern)}
+
+
+def test_the_demo_runs(project):
+    assert "secure_" in run(project / ".venv/bin/glueshift", "demo", cwd=project)
+
+
+def test_the_construct_synthesizes_with_all_its_code_and_statements(project):
+    shutil.copy(ROOT / "glueshift.toml", project)
+    run(project / ".venv/bin/python", "-c", SYNTHESIZE, cwd=project)
+
+    template = json.loads((project / "cdk.out/glueshift.template.json").read_text())
+    functions = {
+        r["Properties"].get("FunctionName")
+        for r in template["Resources"].values()
+        if r["Type"] == "AWS::Lambda::Function"
+    }
+    assert functions == {"glueshift-sync", "glueshift-permissions", "glueshift-setup"}
+    (bundled,) = project.glob("cdk.out/asset.*/glueshift")
+    assert names(bundled, "*.py") >= names(ROOT / "lambdas/glueshift", "*.py")
+    assert names(bundled / "sql", "*.sql") == names(ROOT / "sql", "*.sql") != set()
