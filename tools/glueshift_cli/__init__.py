@@ -1,0 +1,1 @@
+"""The operator's command. It reaches Redshift only through the functions."""

@@ -1,0 +1,3 @@
+from glueshift_cli.main import main
+
+main(prog_name="glueshift")

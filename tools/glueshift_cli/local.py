@@ -1,0 +1,45 @@
+"""Commands that run a sandbox. They import it late, since it is an optional extra."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from glueshift.config import load_config
+from glueshift.errors import GlueshiftError
+from glueshift_cli.options import DEFAULT_CONFIG
+from glueshift_cli.output import new_console, say
+
+
+@click.command()
+def demo() -> None:
+    """Walk through the life of a table in a sandbox. Needs no AWS account."""
+    with _sandbox_extra():
+        from glueshift_sandbox.demo import run_demo
+    run_demo(new_console())
+
+
+@click.command()
+@click.option("--config", type=Path, default=DEFAULT_CONFIG, show_default=True)
+@click.option("--env-file", type=Path, default=Path("sandbox.env"), show_default=True)
+def sandbox(config: Path, env_file: Path) -> None:
+    """Run local AWS and Redshift until interrupted. Writes the env file once ready."""
+    loaded = load_config(config)
+    with _sandbox_extra():
+        from glueshift_sandbox.serve import serve
+    serve(loaded, env_file, say)
+
+
+@contextmanager
+def _sandbox_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise GlueshiftError(
+            f"The sandbox needs {error.name}. Install Glueshift with its extra: "
+            'pip install ".[sandbox]" in the checkout.'
+        ) from error
+
+
+COMMANDS = (demo, sandbox)

@@ -1,0 +1,31 @@
+"""`glueshift`. Exit status: 0 done, 1 failed, 2 bad usage or input."""
+
+from typing import Any
+
+import click
+
+from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift_cli import access, local, tables
+from glueshift_cli.options import target_options
+from glueshift_cli.output import warn
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except GlueshiftError as error:
+            warn(f"Error: {error}")
+            ctx.exit(2 if isinstance(error, InvalidInputError) else 1)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="glueshift")
+@target_options
+def main() -> None:
+    """Row-level security over S3 tables, for readers who have only a Redshift password."""
+
+
+for _module in (access, local, tables):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

@@ -1,0 +1,63 @@
+"""Options that many commands share."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import boto3
+import click
+
+from glueshift.aws import aws_errors
+from glueshift.config import load_config
+from glueshift_cli.remote import Remote
+
+DEFAULT_CONFIG = Path("glueshift.toml")
+
+Command = Callable[..., None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def target_options(command: Command) -> Command:
+    """Which deployment to talk to. They may come before the command's name, or after it."""
+    for name, text in (
+        (
+            "deployment",
+            "Its name. Default: GLUESHIFT_DEPLOYMENT, then the one in ./glueshift.toml.",
+        ),
+        ("region", "The AWS Region."),
+        ("profile", "The AWS profile."),
+    ):
+        option = click.option(f"--{name}", expose_value=False, callback=_remember, help=text)
+        command = option(command)
+    return command
+
+
+def with_remote(command: Command) -> Command:
+    """Pass the deployment as the command's first argument."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        command(Remote(deployment_name(), session()), **options)
+
+    return target_options(run)
+
+
+def session() -> boto3.Session:
+    chosen = click.get_current_context().meta
+    with aws_errors("Connecting to AWS"):
+        return boto3.Session(profile_name=chosen.get("profile"), region_name=chosen.get("region"))
+
+
+def deployment_name() -> str:
+    chosen = click.get_current_context().meta.get("deployment")
+    if name := chosen or os.environ.get("GLUESHIFT_DEPLOYMENT"):
+        return str(name)
+    return load_config(DEFAULT_CONFIG).name if DEFAULT_CONFIG.exists() else "glueshift"
+
+
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        context.meta[str(option.name)] = value

@@ -1,0 +1,65 @@
+"""Everything that the command prints. Names and values stay text: no markup, no escapes."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from glueshift.text import printable
+
+
+def new_console() -> Console:
+    # In a pipe, one row stays on one line for grep.
+    width = None if sys.stdout.isatty() else 10_000
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))
+
+
+def warn(text: str) -> None:
+    for line in text.split("\n"):
+        click.echo(printable(line), err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def print_table(console: Console, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [["" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    if console.is_terminal and len(cells) <= 2000:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for header in headers:
+            table.add_column(header, overflow="fold")
+        for row in cells:
+            table.add_row(*map(Text, row))
+        console.print(table)
+        return
+    widths = [max(map(len, column)) for column in zip(headers, *cells, strict=True)]
+    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in [headers, *cells])
+    console.file.write("\n".join(lines) + "\n")
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on the terminal, and nothing in a log."""
+    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    console = Console(stderr=True)
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

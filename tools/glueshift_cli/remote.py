@@ -1,0 +1,86 @@
+"""A deployment's functions, as the command calls them."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import boto3
+from botocore.config import Config
+
+from glueshift.aws import NotFoundError, aws_errors
+from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift.names import Names
+
+Json = dict[str, Any]
+
+# A function may run for 15 minutes, and a retry after a timeout would run it twice.
+_PATIENT = Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})
+
+
+class Remote:
+    def __init__(self, deployment: str, session: boto3.Session) -> None:
+        self.deployment = deployment
+        self.session = session
+        self._names = Names(deployment, "")
+        with aws_errors("Connecting to AWS"):
+            self._lambda = session.client("lambda", config=_PATIENT)
+
+    def sync(self, payload: Mapping[str, object]) -> Json:
+        return self._invoke(self._names.sync_function, payload)
+
+    def permissions(self, payload: Mapping[str, object]) -> Json:
+        return self._invoke(self._names.permissions_function, payload)
+
+    def setup(self, payload: Mapping[str, object]) -> Json:
+        return self._invoke(self._names.setup_function, payload)
+
+    def status(self) -> Json:
+        replies = list(pages(self.sync, {"action": "status"}))
+        tables = [table for reply in replies for table in reply["tables"]]
+        tables.sort(key=lambda table: (table["database"], table["table"]))
+        return {"tables": tables, "sweep": replies[-1]["sweep"]}
+
+    def wait(self, report: Callable[[int, int], None] = lambda done, total: None) -> Json:
+        """The status, once the changes known now are done or failed. Later ones do not count."""
+        status, pause = self.status(), 0.02
+        awaited = {_key(t): t["wanted"] for t in status["tables"] if t["done"] < t["wanted"]}
+        while left := sum(t["done"] < awaited.get(_key(t), 0) for t in status["tables"]):
+            report(len(awaited) - left, len(awaited))
+            time.sleep(pause)
+            pause = min(pause * 1.4, 1 + len(status["tables"]) / 500)
+            status = self.status()
+        return status
+
+    def _invoke(self, function: str, payload: Mapping[str, object]) -> Json:
+        try:
+            with aws_errors("lambda:InvokeFunction"):
+                response = self._lambda.invoke(FunctionName=function, Payload=json.dumps(payload))
+                reply: Json = json.load(response["Payload"])
+        except NotFoundError as error:
+            raise NotDeployedError(
+                f"There is no function {function} in {self._lambda.meta.region_name}. "
+                "Deploy it first, or check --deployment, --region and --profile."
+            ) from error
+        if "FunctionError" in response:
+            refused = reply.get("errorType") == InvalidInputError.__name__
+            message = reply.get("errorMessage") or f"{function} failed. See its log."
+            raise (InvalidInputError if refused else GlueshiftError)(message)
+        return reply
+
+
+class NotDeployedError(GlueshiftError):
+    pass
+
+
+def pages(call: Callable[[Json], Json], payload: Json) -> Iterator[Json]:
+    """A reply that would not fit in one payload names where to go on from."""
+    reply = call(payload)
+    yield reply
+    while reply.get("next"):
+        reply = call(payload | {"after": reply["next"]})
+        yield reply
+
+
+def _key(table: Json) -> tuple[str, str]:
+    return table["database"], table["table"]

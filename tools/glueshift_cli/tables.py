@@ -1,0 +1,153 @@
+"""Commands about the tables' copies and views."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import click
+
+from glueshift.errors import GlueshiftError
+from glueshift.planning.desired import State
+from glueshift.tables import TableName, TablePattern
+from glueshift_cli.options import json_option, with_remote
+from glueshift_cli.output import counted, new_console, print_json, print_table, progress, say, warn
+from glueshift_cli.remote import Json, Remote
+
+_STATES = [state.value for state in State if state is not State.GONE]
+_PUBLISHED = ("database", "table", "state", "reason", "view", "refreshed_at")
+
+
+@click.command()
+@click.argument("patterns", metavar="[DB.TABLE]...", nargs=-1)
+@click.option("--state", "states", multiple=True, type=click.Choice(_STATES), help="Only these.")
+@click.option("--wait", is_flag=True, help="First wait until the events so far are done or failed.")
+@json_option
+@with_remote
+def status(
+    remote: Remote, patterns: tuple[str, ...], states: tuple[str, ...], wait: bool, as_json: bool
+) -> None:
+    """Show each table's state, age and reason. Names may be patterns, like 'sales.*'."""
+    wanted = [TablePattern.parse(pattern) for pattern in patterns]
+    found = _wait(remote) if wait else remote.status()
+    tables = [
+        table
+        for table in found["tables"]
+        if (not states or table["state"] in states)
+        and (not wanted or any(pattern.matches(_name(table)) for pattern in wanted))
+    ]
+    if as_json:
+        print_json({"tables": _published(tables)})
+    else:
+        _print_tables(tables)
+        say(
+            f"{_totals(tables)} Last full sweep: {_age(found['sweep']['completed_at']) or 'never'}."
+        )
+    _warn_of(found["sweep"]["problems"])
+
+
+@click.command()
+@click.argument("tables", metavar="[DB.TABLE]...", nargs=-1)
+@click.option("--wait", is_flag=True, help="Return once the work is done or failed.")
+@click.option("--verify", is_flag=True, help="Also look in Redshift for views dropped by hand.")
+@json_option
+@with_remote
+def sync(remote: Remote, tables: tuple[str, ...], wait: bool, verify: bool, as_json: bool) -> None:
+    """Sweep now, and refresh the named tables.
+
+    With --wait it exits 1 if a named table ends up failed.
+    """
+    named = {TableName.parse(table) for table in tables}
+    reply = remote.sync({"action": "sweep", "tables": tables, "eager": True, "verify": verify})
+    while not reply["complete"]:
+        reply = remote.sync({"action": "sweep"})
+    _warn_of(reply["problems"])
+    found = _wait(remote)["tables"] if wait else []
+    if as_json:
+        print_json(reply | ({"tables": _published(found)} if wait else {}))
+    elif wait:
+        _print_tables([t for t in found if _name(t) in named or t["state"] == State.FAILED])
+        say(_totals(found))
+    else:
+        say(f"Queued {counted(reply['queued'], 'table')}. Follow with `glueshift status --wait`.")
+    if failed := [_name(t) for t in found if _name(t) in named and t["state"] == State.FAILED]:
+        raise GlueshiftError(f"Failed: {', '.join(map(str, failed))}.")
+
+
+@click.command()
+@click.argument("tables", metavar="[DB.TABLE]...", nargs=-1)
+@click.option("--deleted", is_flag=True, help="Every table that was deleted from the catalog.")
+@click.option("--retained", is_flag=True, help="Those, and every table that has left the scope.")
+@click.option(
+    "--yes", is_flag=True, help="Needed with --deleted or --retained; else they only list."
+)
+@json_option
+@with_remote
+def purge(
+    remote: Remote, tables: tuple[str, ...], deleted: bool, retained: bool, yes: bool, as_json: bool
+) -> None:
+    """Drop the views and copies of tables that are gone, despite grace, keep or the brake.
+
+    Grants and history stay. A table that is in the catalog and in scope is refused.
+    """
+    if bool(tables) == (deleted or retained):
+        raise click.UsageError("Name the tables, or pass --deleted or --retained.")
+    names = [TableName.parse(table) for table in tables] or [
+        _name(table)
+        for table in remote.status()["tables"]
+        if table["deleted"] or (retained and table["state"] == State.RETAINED)
+    ]
+    acting, left = yes or bool(tables), {}
+    if acting:
+        remote.sync({"action": "purge", "tables": list(map(str, names))})
+        left = {_name(t): t["reason"] for t in _wait(remote)["tables"] if _name(t) in set(names)}
+    chosen = [str(name) for name in names if name not in left]
+    if as_json:
+        print_json({"applied": acting, "tables": chosen})
+    else:
+        for name in chosen:
+            say(f"{'Purged' if acting else 'Would purge'} {name}")
+        say(f"{counted(len(chosen), 'table')}.{'' if acting else ' Add --yes to purge them.'}")
+    if left:
+        raise GlueshiftError("\n".join(f"{name} remains. {why}" for name, why in left.items()))
+
+
+def _wait(remote: Remote) -> Json:
+    with progress("Syncing") as report:
+        return remote.wait(report)
+
+
+def _name(table: Json) -> TableName:
+    return TableName(table["database"], table["table"])
+
+
+def _published(tables: list[Json]) -> list[Json]:
+    return [{key: table[key] for key in _PUBLISHED} for table in tables]
+
+
+def _print_tables(tables: list[Json]) -> None:
+    rows = [(_name(t), t["state"], _age(t["refreshed_at"]), t["view"], t["reason"]) for t in tables]
+    if rows:
+        print_table(new_console(), ("table", "state", "refreshed", "view", "reason"), rows)
+
+
+def _totals(tables: list[Json]) -> str:
+    counts = Counter(table["state"] for table in tables)
+    parts = ", ".join(f"{counts[state]:,} {state}" for state in _STATES if counts[state])
+    return f"{counted(len(tables), 'table')}{parts and ': '}{parts}."
+
+
+def _age(time: str | None) -> str | None:
+    if time is None:
+        return None
+    seconds = max(0, int((datetime.now(UTC) - datetime.fromisoformat(time)).total_seconds()))
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size}{unit} ago"
+    return f"{seconds}s ago"
+
+
+def _warn_of(problems: list[str]) -> None:
+    for problem in problems:
+        warn(f"Warning: {problem}")
+
+
+COMMANDS = (status, sync, purge)

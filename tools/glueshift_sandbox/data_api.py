@@ -1,0 +1,76 @@
+"""The Redshift Data API, whose statements moto accepts but never runs.
+
+https://docs.aws.amazon.com/redshift/latest/mgmt/data-api-monitoring-events.html
+"""
+
+import threading
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import psycopg
+from werkzeug import Response
+
+from glueshift_sandbox.aws import Call, Forward, refuse, reply
+from glueshift_sandbox.glue import Event, envelope
+
+
+class LocalDataApi:
+    def __init__(
+        self, connect: Callable[[str], psycopg.Connection[Any]], publish: Callable[[Event], None]
+    ) -> None:
+        """`connect` logs in with a secret, given its ARN."""
+        self._connect = connect
+        self._publish = publish
+        self.statements: dict[str, dict[str, Any]] = {}  # by client token
+        self.start: Callable[[Callable[[], None]], None] = _in_background
+
+    def imitate(self, call: Call, forward: Forward) -> Response:
+        if call.service != "redshift-data":
+            return forward()
+        statements = list(self.statements.values())
+        match call.operation:
+            case "ExecuteStatement":
+                return reply({"Id": self._submit(call.body)["Id"]})
+            case "ListStatements":
+                prefix = call.body.get("StatementName", "")
+                found = [s for s in reversed(statements) if s["StatementName"].startswith(prefix)]
+                return reply({"Statements": found})
+            case "DescribeStatement":
+                found = [s for s in statements if s["Id"] == call.body["Id"]]
+                return (
+                    reply(found[0]) if found else refuse("ResourceNotFoundException", "No such id")
+                )
+        return refuse("ValidationException", f"The sandbox has no {call.operation}")
+
+    def _submit(self, request: dict[str, Any]) -> dict[str, Any]:
+        new = {
+            "Id": str(uuid.uuid4()),
+            "Status": "STARTED",
+            "StatementName": request.get("StatementName", ""),
+            "QueryString": request["Sql"],
+        }
+        statement = self.statements.setdefault(request["ClientToken"], new)
+        if statement is new:
+            self.start(lambda: self._run(statement, request))
+        return statement
+
+    def _run(self, statement: dict[str, Any], request: dict[str, Any]) -> None:
+        try:
+            with self._connect(request["SecretArn"]) as connection:
+                connection.execute(request["Sql"].encode())
+            statement["Status"] = "FINISHED"
+        except psycopg.Error as error:
+            statement.update(Error=f"ERROR: {error}", Status="FAILED")
+        if request.get("WithEvent"):
+            detail = {
+                "statementId": statement["Id"],
+                "statementName": statement["StatementName"],
+                "state": statement["Status"],
+            }
+            kind = "Redshift Data Statement Status Change"
+            self._publish(envelope("aws.redshift-data", kind, detail))
+
+
+def _in_background(work: Callable[[], None]) -> None:
+    threading.Thread(target=work, daemon=True).start()

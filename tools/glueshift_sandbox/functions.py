@@ -1,0 +1,89 @@
+"""Lambda without Docker: the real handlers, run in this process."""
+
+import json
+import re
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from werkzeug import Response
+
+from glueshift_sandbox.aws import Call, Forward, refuse, reply
+
+# https://docs.aws.amazon.com/lambda/latest/dg/gettingstarted-limits.html
+MAX_PAYLOAD = 6 * 1024 * 1024
+TIMEOUT = 900
+
+
+@dataclass
+class Context:
+    deadline: float
+    aws_request_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+    def get_remaining_time_in_millis(self) -> int:
+        return int((self.deadline - time.monotonic()) * 1000)
+
+
+class Function:
+    """As on Lambda, an instance takes one event at a time and stays warm for the next."""
+
+    def __init__(self, cold_start: Callable[[], Any]) -> None:
+        self._cold_start = cold_start
+        self._warm: list[Any] = []
+
+    def invoke(self, event: object, context: object = None) -> Any:
+        try:
+            instance = self._warm.pop()
+        except IndexError:
+            instance = self._cold_start()
+        try:
+            result = instance(event, context or Context(time.monotonic() + TIMEOUT))
+        except Exception:
+            self._warm.append(instance)
+            raise
+        except BaseException:  # the process died, and its connection with it
+            instance.connection.close()
+            raise
+        self._warm.append(instance)
+        return result
+
+    def retire(self) -> None:
+        while self._warm:
+            self._warm.pop().connection.close()
+
+
+class Functions(dict[str, Function]):
+    def imitate(self, call: Call, forward: Forward) -> Response:
+        path = re.fullmatch(
+            r"/[\d-]+/functions/(?:.*:function:)?(.+)/invocations", call.request.path
+        )
+        if call.service != "lambda" or not path:
+            return forward()
+        data = call.request.get_data()
+        if path[1] not in self:
+            return refuse("ResourceNotFoundException", f"Function not found: {path[1]}", 404)
+        if len(data) > MAX_PAYLOAD:
+            return refuse("RequestTooLargeException", "The payload is over 6 MB", 413)
+        try:
+            event = json.loads(data or "{}")
+        except ValueError:
+            return refuse("InvalidRequestContentException", "The payload is not JSON")
+        if call.request.headers.get("X-Amz-Invocation-Type") == "Event":
+            threading.Thread(target=_answer, args=(self[path[1]], event), daemon=True).start()
+            return Response(status=202)
+        return _answer(self[path[1]], event)
+
+
+def _answer(function: Function, event: object) -> Response:
+    try:
+        response = reply(function.invoke(event))
+        if len(response.get_data()) <= MAX_PAYLOAD:
+            return response
+        kind, message = "Function.ResponseSizeTooLarge", "The response is over 6 MB"
+    except Exception as error:
+        kind, message = type(error).__name__, str(error)
+    body = {"errorType": kind, "errorMessage": message}
+    return reply(body, headers={"X-Amz-Function-Error": "Unhandled"})

@@ -1,0 +1,82 @@
+"""What moto's Glue lacks: lower-case names, and an event for each change.
+
+https://docs.aws.amazon.com/glue/latest/dg/automating-awsglue-with-cloudwatch-events.html
+"""
+
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from werkzeug import Response
+
+from glueshift.text import iso_time
+from glueshift_sandbox.aws import ACCOUNT, REGION, Call, Forward, Imitation
+
+Event = dict[str, Any]
+
+_OF_DATABASE = (
+    "CreateDatabase",
+    "DeleteDatabase",
+    "CreateTable",
+    "DeleteTable",
+    "BatchDeleteTable",
+)
+_OF_TABLE = (
+    "UpdateTable",
+    *(f"{b}{verb}Partition" for b in ("", "Batch") for verb in ("Create", "Update", "Delete")),
+)
+
+
+def glue_imitation(publish: Callable[[Event], None]) -> Imitation:
+    def imitate(call: Call, forward: Forward) -> Response:
+        if call.service != "glue":
+            return forward()
+        _fold_names(call.body)
+        response = forward()
+        if response.status_code == 200 and call.operation in (*_OF_DATABASE, *_OF_TABLE):
+            publish(_glue_event(call.operation, call.body))
+        return response
+
+    return imitate
+
+
+def envelope(source: str, detail_type: str, detail: dict[str, Any]) -> Event:
+    return {
+        "version": "0",
+        "id": str(uuid.uuid4()),
+        "detail-type": detail_type,
+        "source": source,
+        "account": ACCOUNT,
+        "time": iso_time(time.time()),
+        "region": REGION,
+        "resources": [],
+        "detail": detail,
+    }
+
+
+def _fold_names(body: dict[str, Any]) -> None:
+    for holder in (body, body.get("TableInput", {}), body.get("DatabaseInput", {})):
+        for key in holder.keys() & {"DatabaseName", "TableName", "Name"}:
+            holder[key] = holder[key].lower()
+    if "TablesToDelete" in body:
+        body["TablesToDelete"] = [name.lower() for name in body["TablesToDelete"]]
+
+
+def _glue_event(operation: str, body: dict[str, Any]) -> Event:
+    named = (body.get("TableInput") or body.get("DatabaseInput") or body).get("Name")
+    detail = {"databaseName": body.get("DatabaseName", named), "typeOfChange": operation}
+    if operation in _OF_DATABASE:
+        tables = [] if operation.endswith("Database") else body.get("TablesToDelete", [named])
+        detail["changedTables"] = tables
+        return envelope("aws.glue", "Glue Data Catalog Database State Change", detail)
+    detail["tableName"] = body.get("TableName", named)
+    detail["changedPartitions"] = [f"[{', '.join(values)}]" for values in _partitions(body)]
+    return envelope("aws.glue", "Glue Data Catalog Table State Change", detail)
+
+
+def _partitions(body: dict[str, Any]) -> list[list[str]]:
+    lists = ("PartitionInputList", "PartitionsToDelete", "Entries")
+    items = next((body[key] for key in lists if key in body), [body.get("PartitionInput", body)])
+    keys = ("Values", "PartitionValues", "PartitionValueList")
+    return [item[key] for item in items for key in keys if key in item]

@@ -1,0 +1,138 @@
+"""Starts local AWS and Redshift together, and holds the deployments made in them."""
+
+import json
+import logging
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+from unittest import mock
+
+import boto3
+import psycopg
+
+from glueshift.config import Config
+from glueshift.handlers.runtime import logger
+from glueshift_sandbox.aws import REGION, LocalAws
+from glueshift_sandbox.data_api import LocalDataApi
+from glueshift_sandbox.deployment import Deployment
+from glueshift_sandbox.functions import Functions
+from glueshift_sandbox.glue import Event, glue_imitation
+from glueshift_sandbox.redshift import LocalRedshift
+
+_KEY = "sandbox"
+
+
+class Sandbox:
+    """Local AWS and Redshift. While it runs, this process's AWS clients point at it."""
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self.clock = clock
+        self.deployments: list[Deployment] = []
+        # What happens to each event. Tests replace it to lose, repeat or delay them.
+        self.publish: Callable[[Event], None] = self.deliver
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.folder = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="glueshift-"))
+            )
+            self.log = self.folder / "functions.log"
+            self._log_to_file(stack)
+            self.aws = LocalAws()
+            stack.callback(self.aws.stop)
+            kept = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "PG"))}
+            isolated = kept | self._aws_environ() | {"no_proxy": "*", "AWS_CONFIG_FILE": os.devnull}
+            stack.enter_context(mock.patch.dict(os.environ, isolated, clear=True))
+            self.session = boto3.Session()
+            self._clients: dict[str, Any] = {}
+            self.session_lock = threading.RLock()  # a boto3 session is not thread-safe
+            keys = {"aws_access_key_id": _KEY, "aws_secret_access_key": _KEY}
+            lake = {"endpoint_url": self.aws.url, "region_name": REGION, **keys}
+            self.redshift = stack.enter_context(LocalRedshift(lake))
+            os.environ["SSL_CERT_FILE"] = str(self.redshift.certificate)
+            self._wire()
+            stack.callback(self._stop_deployments)
+            self._running = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    @property
+    def environ(self) -> dict[str, str]:
+        """What another process needs in order to use the sandbox."""
+        return self._aws_environ() | {
+            "PGHOST": self.redshift.host,
+            "PGPORT": str(self.redshift.port),
+            "PGDATABASE": self.redshift.database,
+            "PGUSER": self.redshift.admin,
+        }
+
+    def client(self, service: Any) -> Any:
+        with self.session_lock:
+            if service not in self._clients:
+                self._clients[service] = self.session.client(service)
+            return self._clients[service]
+
+    def deploy(self, config: Config) -> Deployment:
+        """Create the deployment of this name, or update it."""
+        deployment = next((d for d in self.deployments if d.config.name == config.name), None)
+        if deployment is None:
+            deployment = Deployment(self, config)
+            self.deployments.append(deployment)
+        deployment.roll_out(config)
+        return deployment
+
+    def deliver(self, event: Event) -> None:
+        """Before the call that caused it returns, so `status --wait` cannot overtake an event."""
+        for deployment in self.deployments:
+            deployment.route(event)
+
+    def reset(self) -> None:
+        self._stop_deployments()
+        self.publish = self.deliver
+        self.aws.reset()
+        self.redshift.reset()
+        self._wire()
+
+    def _aws_environ(self) -> dict[str, str]:
+        return {
+            "AWS_ENDPOINT_URL": self.aws.url,
+            "AWS_ACCESS_KEY_ID": _KEY,
+            "AWS_SECRET_ACCESS_KEY": _KEY,
+            "AWS_DEFAULT_REGION": REGION,
+            "AWS_REGION": REGION,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def _wire(self) -> None:
+        def publish(event: Event) -> None:
+            self.publish(event)
+
+        self.functions = Functions()
+        self.data_api = LocalDataApi(self._log_in, publish)
+        self.aws.imitations = [
+            glue_imitation(publish),
+            self.functions.imitate,
+            self.data_api.imitate,
+        ]
+
+    def _log_in(self, arn: str) -> psycopg.Connection[Any]:
+        secret = self.client("secretsmanager").get_secret_value(SecretId=arn)
+        return self.redshift.connect(json.loads(secret["SecretString"])["username"])
+
+    def _log_to_file(self, stack: ExitStack) -> None:
+        handler = logger.registered_handler
+        assert isinstance(handler, logging.StreamHandler)
+        previous = handler.stream
+        handler.stream = stack.enter_context(self.log.open("a", encoding="utf-8"))
+        stack.callback(setattr, handler, "stream", previous)
+
+    def _stop_deployments(self) -> None:
+        while self.deployments:
+            self.deployments.pop().stop()
