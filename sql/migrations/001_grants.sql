@@ -41,11 +41,18 @@ CREATE TABLE {history}.view_changes (
 
 CREATE SCHEMA {data} AUTHORIZATION {sync};
 
-GRANT USAGE ON SCHEMA {control}, {history} TO {sync}, {permissions};
+GRANT USAGE ON SCHEMA {control} TO {sync};
+
+GRANT USAGE ON SCHEMA {control} TO {permissions};
+
+GRANT USAGE ON SCHEMA {history} TO {sync};
+
+GRANT USAGE ON SCHEMA {history} TO {permissions};
 
 -- The installer's default privileges could have opened these to everyone.
-REVOKE ALL ON {control}.grants, {control}.audit_log, {control}.mutex, {control}.my_grants,
-    {history}.view_changes FROM PUBLIC;
+REVOKE ALL ON ALL TABLES IN SCHEMA {control} FROM PUBLIC;
+
+REVOKE ALL ON {history}.view_changes FROM PUBLIC;
 
 GRANT SELECT ON {control}.my_grants TO {sync};
 

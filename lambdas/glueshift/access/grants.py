@@ -74,7 +74,7 @@ class Grants:
         return retrying(attempt, attempts=8)
 
     def _user_id(self, user: str) -> int:
-        users: dict[str, int] = {name: user_id for name, user_id in self.connection.run("users")}
+        users: dict[str, int] = {row[0]: row[1] for row in self.connection.run("users")}
         if user in users:
             return users[user]
         near = difflib.get_close_matches(user, users, n=1)

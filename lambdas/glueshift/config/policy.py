@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from glueshift.errors import InvalidInputError
 from glueshift.config.section import Section
+from glueshift.errors import InvalidInputError
 from glueshift.tables import TablePattern
 from glueshift.text import digest
 

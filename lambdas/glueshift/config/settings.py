@@ -7,9 +7,9 @@ from pathlib import Path
 
 from glueshift.config.deploy import Lake, Network, Redshift, read_lake, read_network, read_redshift
 from glueshift.config.policy import Policy, Rule, merge, read_rule
+from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
 from glueshift.names import Names
-from glueshift.config.section import Section
 from glueshift.tables import TableName, TablePattern, glob_matches
 from glueshift.text import digest
 

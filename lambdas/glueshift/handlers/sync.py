@@ -56,12 +56,10 @@ class SyncFunction:
 
         payload = Section("payload", event)
         if "Records" in event:
+            processor = SqsFifoPartialProcessor(skip_group_on_error=True)
+            processor.raise_on_entire_batch_failure = False  # a batch is one message
             return process_partial_response(
-                event,
-                lambda record: self._message(record, time_left),
-                SqsFifoPartialProcessor(
-                    skip_group_on_error=True, raise_on_entire_batch_failure=False
-                ),
+                event, lambda record: self._message(record, time_left), processor
             )
         if "detail-type" in event:
             self._event(event, time_left)

@@ -120,7 +120,7 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         return Hold(
             State.FAILED,
             f"exclude_columns names {_listed(absent)}, which the table lacks. After a typo or a "
-            "rename a new copy could show what should be hidden, so none is made. Correct the rule.",
+            "rename, a new copy could show what should be hidden, so none is made. Fix the rule.",
         )
 
     shown = [field for field in fields if policy.shows(field.key)]

@@ -169,7 +169,7 @@ class Worker:
         values = self._seen(entry, visit) | {
             "state": plan.state.value,
             "reason": plan.reason,
-            "view": plan.view and relation(plan.view),
+            "view": relation(plan.view) if plan.view else None,
             "basis": visit.basis,
             "due_at": self._due_at(entry, target, visit, plan),
             "braked": isinstance(goal, BrakeHold) or None,

@@ -82,7 +82,7 @@ def inventory(connection: Connection) -> Inventory:
             found.copies[copy] = _storage(kind)
         elif kind == "v" and not connection.names.is_private(schema):
             mark = Mark.from_json(comment)
-            found.views[Relation(schema, name)] = mark and mark.table
+            found.views[Relation(schema, name)] = mark.table if mark else None
     return found
 
 

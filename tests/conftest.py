@@ -1,0 +1,68 @@
+import os
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from glueshift.warehouse.connection import Connection
+from glueshift_cli.main import main
+from glueshift_sandbox.sandbox import Sandbox
+from tests.redshift_syntax import faults
+from tests.world import Clock, World
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def sandbox():
+    with Sandbox(Clock()) as running:
+        yield running
+
+
+@pytest.fixture
+def world(sandbox, monkeypatch):
+    """An empty lake and warehouse. Every statement that the product sends is held to Redshift's."""
+    sent = set()
+    execute = Connection.execute
+
+    def record(connection, statement):
+        sent.add(statement.text)
+        return execute(connection, statement)
+
+    monkeypatch.setattr(Connection, "execute", record)
+    yield World(sandbox)
+    sent.update(statement["QueryString"] for statement in sandbox.data_api.statements.values())
+    sandbox.redshift.observers.clear()
+    sandbox.reset()
+    sandbox.clock.skipped = 0
+    refused = [f"{sql}\n  {why}" for sql in sent if (why := faults(sql))]
+    assert not refused, "\n".join(refused)
+
+
+@pytest.fixture
+def orders(world):
+    """sales.orders, secured by region, with ana granted EU and bo granted all rows."""
+    world.deploy()
+    world.create()
+    world.users("ana", "bo")
+    world.grant("ana", "EU")
+    world.grant("bo")
+    return world
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs the command in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, **options):
+        result = CliRunner().invoke(
+            main, list(map(str, arguments)), catch_exceptions=False, **options
+        )
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
