@@ -1,0 +1,40 @@
+"""What readers get, over connections that stay open."""
+
+from psycopg import errors
+
+_READABLE = """
+    SELECT n.nspname, c.relname
+    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+    WHERE (n.nspname = 'glueshift_data' AND has_table_privilege('{user}', c.oid, 'SELECT'))
+        OR (n.nspname = 'glueshift_ext_sales' AND has_schema_privilege('{user}', n.oid, 'USAGE'))
+"""
+
+
+class Readers:
+    def __init__(self, world, *users):
+        self._world = world
+        self._connections = {user: world.redshift.connect(user) for user in (*users, None)}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        for connection in self._connections.values():
+            connection.close()
+
+    def rows(self, user, table="sales.orders"):
+        """Each row as a dict. None if the user has no such view to read."""
+        query = f"SELECT * FROM {self._world.view(table)} ORDER BY id"
+        try:
+            cursor = self._connections[user].execute(query.encode())
+        except (errors.UndefinedTable, errors.InvalidSchemaName, errors.InsufficientPrivilege):
+            return None
+        names = [column.name for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor]
+
+    def back_doors(self, user):
+        """The copies and external tables that the user could read without a query view."""
+        return self._connections[None].execute(_READABLE.format(user=user).encode()).fetchall()
