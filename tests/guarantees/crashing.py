@@ -18,12 +18,12 @@ class Death(BaseException):
 
 @dataclass
 class Life:
-    span: int
+    span: int | str
     effects: list[str] = field(default_factory=list)
 
     @property
     def over(self):
-        return len(self.effects) >= self.span
+        return self.span in (len(self.effects), *self.effects)
 
     def record(self, effect):
         self.effects.append(effect)
@@ -38,6 +38,7 @@ class Life:
 def dying_after(span):
     """The process dies once it has made `span` statements, ledger writes and sends.
 
+    `span` may instead name the last one, by a statement's first word or an AWS operation.
     Python still runs `except` and `finally` blocks, which a dead process would not. So from then
     on nothing reaches Redshift or AWS, and the connection drops without a ROLLBACK.
     """

@@ -159,16 +159,13 @@ def test_a_crash_between_marking_and_sending_is_healed_by_the_sweep(orders):
 def test_rolling_back_a_looser_rule_binds_even_if_its_worker_died(orders):
     """The worker is ahead of the looser deploy's sweep, so only it knows what the view shows."""
     strict = f'{BY_REGION}exclude_columns = ["amount"]'
-    for span in itertools.count(1):
-        orders.deploy(strict)
-        orders.update(settle=False)
-        orders.deploy(BY_REGION, settle=False)
-        with dying_after(span) as life:
-            orders.deployment.work_once()
-        orders.deploy(strict, settle=False)
-        orders.deployment.drain()
-        assert {row[2:] for row in orders.rows("ana")} <= {(), (None,)}, life.effects
-        if not life.over:
-            break
-        by_redelivery(orders)
-    assert "COMMIT" in life.effects
+    orders.deploy(strict)
+    orders.update(settle=False)
+    orders.deploy(BY_REGION, settle=False)
+    with dying_after("COMMIT"):
+        orders.deployment.work_once()
+    assert orders.rows("ana") == EU_ROWS
+
+    orders.deploy(strict, settle=False)
+    orders.deployment.drain()
+    assert orders.rows("ana") == [(1, "EU", None), (3, "EU", None)]

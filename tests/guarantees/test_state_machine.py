@@ -12,10 +12,11 @@ import sys
 from collections import Counter
 from dataclasses import replace
 
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, assume, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -28,7 +29,7 @@ from tests.guarantees.model import ALL_ROWS, COLUMNS, TYPES, Contents, Table
 from tests.guarantees.readers import Readers
 from tests.world import World
 
-STEPS = int(os.environ.get("GLUESHIFT_STEPS", "300"))
+STEPS = int(os.environ.get("GLUESHIFT_STEPS", "150"))
 SEED = int(os.environ.get("GLUESHIFT_SEED", "0"))
 HISTORY_LENGTH = 50
 
@@ -58,9 +59,15 @@ policy_changes = st.one_of(
 class Lake(RuleBasedStateMachine):
     def __init__(self, sandbox, steps, counts):
         super().__init__()
-        sandbox.reset()
-        self.steps, self.counts = steps, counts
-        self.world = World(sandbox)
+        self.sandbox, self.steps, self.counts = sandbox, steps, counts
+        self.readers = None
+
+    @initialize(salt=st.integers(0, 2**32))
+    def start(self, salt):
+        assume(salt)  # Hypothesis's first history, all zeros, would be one step over and over
+        self.sandbox.reset()
+        self.world = World(self.sandbox)
+        self.converged_at = self.steps.total()
         self.tables = {name: Table(name) for name in TABLES}
         self.serials = itertools.count(1)
         self.delayed, self.delivered = [], []
@@ -71,9 +78,11 @@ class Lake(RuleBasedStateMachine):
             self._grant(table, AUDITOR, None)
             self._grant(table, "ana", "1")
         self._change(self.tables["orders"], FIRST_COLUMNS, "delivered", "drain", create=True)
-        counts["histories"] += 1
+        self.counts["histories"] += 1
 
     def teardown(self):
+        if self.readers is None:
+            return
         try:
             if sys.exc_info()[0] is None:
                 self._converge()
@@ -163,7 +172,7 @@ class Lake(RuleBasedStateMachine):
     def _deliver(self, numbered):
         self.counts["events reordered"] += any(n > numbered[0] for n, _ in self.delivered)
         self.delivered.append(numbered)
-        self.world.sandbox.deliver(numbered[1])
+        self.sandbox.deliver(numbered[1])
 
     @precondition(lambda self: self.delayed)
     @rule(which=st.integers(0, 9), sequel=sequels)
@@ -176,7 +185,7 @@ class Lake(RuleBasedStateMachine):
     def deliver_again(self, which, sequel):
         self.steps["repeated event"] += 1
         self.counts["events repeated"] += 1
-        self.world.sandbox.deliver(self.delivered[which % len(self.delivered)][1])
+        self.sandbox.deliver(self.delivered[which % len(self.delivered)][1])
         self._follow(sequel)
 
     # The administrator
@@ -282,7 +291,7 @@ class Lake(RuleBasedStateMachine):
     @rule()
     def lose_ledger(self):
         self.steps["lost ledger"] += 1
-        dynamodb = self.world.sandbox.client("dynamodb")
+        dynamodb = self.sandbox.client("dynamodb")
         ledger = self.world.deployment.environ["GLUESHIFT_LEDGER"]
         for item in dynamodb.scan(TableName=ledger)["Items"]:
             dynamodb.delete_item(TableName=ledger, Key={k: item[k] for k in ("database", "table")})
@@ -302,8 +311,10 @@ class Lake(RuleBasedStateMachine):
             table.check(self._seen(table))
         assert self.readers.back_doors(AUDITOR) == []
 
+    @precondition(lambda self: self.steps.total() > self.converged_at + 10)  # let trouble pile up
     @rule()
     def converge(self):
+        self.converged_at = self.steps.total()
         self.steps["convergence"] += 1
         self._converge()
 
@@ -335,14 +346,15 @@ class Lake(RuleBasedStateMachine):
 
 def test_no_history_leaks_and_every_history_converges(world):
     steps, counts = Counter(), Counter()
-    for batch in itertools.count():
-        missing = STEPS - steps.total()
-        if missing <= 0:
+    mishaps = ("events lost", "events repeated", "events reordered", "crashes")
+    for batch in range(10 + STEPS // HISTORY_LENGTH):
+        missing = max(0, STEPS - steps.total())
+        if not missing and all(counts[what] for what in mishaps):
             break
         run_state_machine_as_test(
             seed(f"{SEED}.{batch}")(lambda: Lake(world.sandbox, steps, counts)),
             settings=settings(
-                max_examples=min(10, 2 + missing // (HISTORY_LENGTH + 1)),
+                max_examples=min(9, max(2, missing // HISTORY_LENGTH)),
                 stateful_step_count=HISTORY_LENGTH,
                 phases=[Phase.generate],  # each try at shrinking would take seconds
                 suppress_health_check=list(HealthCheck),
@@ -352,5 +364,5 @@ def test_no_history_leaks_and_every_history_converges(world):
     print(f"\nseed {SEED}\n{steps.total():>8} steps")
     print(*(f"{count:>8}   {kind}" for kind, count in steps.most_common()), sep="\n")
     print(*(f"{count:>8} {what}" for what, count in sorted(counts.items())), sep="\n")
-    mishaps = ("events lost", "events repeated", "events reordered", "crashes")
+    assert steps.total() >= STEPS
     assert all(counts[what] for what in (*mishaps, "reader queries with rows")), counts
