@@ -2,7 +2,12 @@
 -- One round trip for all that the planner needs. It reads only catalog tables, because Redshift
 -- cannot mix those with user tables. Objects are matched by range and position, never by LIKE,
 -- where the _ in a name is a wildcard.
-WITH wanted AS (
+WITH copies AS (
+    SELECT c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner
+    FROM pg_class AS c
+    JOIN pg_namespace AS n ON n.oid = c.relnamespace
+    WHERE c.relname BETWEEN %s AND %s AND n.nspname = %s
+), wanted AS (
     SELECT
         c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner,
         d.description
@@ -10,13 +15,19 @@ WITH wanted AS (
     JOIN pg_namespace AS n ON n.oid = c.relnamespace
     LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
     WHERE c.relname = %s AND (n.nspname = %s OR STRPOS(d.description, %s) > 0)
-    UNION ALL
+    UNION
+    SELECT id, class_id, nspname, relname, relkind, relowner, CAST('' AS TEXT)
+    FROM copies
+    UNION
     SELECT
         c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner,
-        CAST('' AS TEXT)
-    FROM pg_class AS c
+        d.description
+    FROM copies AS k
+    JOIN pg_depend AS p ON p.refobjid = k.id AND p.refclassid = k.class_id
+    JOIN pg_rewrite AS r ON r.oid = p.objid
+    JOIN pg_class AS c ON c.oid = r.ev_class AND c.oid <> k.id AND c.relowner = k.relowner
     JOIN pg_namespace AS n ON n.oid = c.relnamespace
-    WHERE c.relname BETWEEN %s AND %s AND n.nspname = %s
+    LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
 )
 SELECT
     CAST('schema' AS TEXT), CAST(nspname AS TEXT), CAST('' AS TEXT), 0,

@@ -24,7 +24,7 @@ _SCALARS = {
     "boolean": ("BOOLEAN", pa.bool_()),
     "date": ("DATE", pa.date32()),
     "timestamp": ("TIMESTAMP", pa.timestamp("us")),
-    "binary": ("BYTEA", pa.binary()),
+    "binary": ("VARBYTE", pa.binary()),
 }
 _ALIASES = {"string": "varchar(16383)", "decimal": "decimal(10,0)"}
 _ICEBERG_AS_GLUE = {"long": "bigint", "string": "varchar(16384)", "timestamptz": "timestamp"}

@@ -8,7 +8,7 @@ __all__ = ["Refusal", "name_parameters", "refusal", "translate"]
 
 _ANYWHERE = {
     r"(?:VARCHAR|CHARACTER VARYING) \( MAX \)": "VARCHAR(65535)",
-    r"VARBYTE(?: \( \d+ \))?": "BYTEA",
+    r"VARBYTE \( \d+ \)": "VARBYTE",
     r"(?<!\. )(?<!AS )SYSDATE": "LOCALTIMESTAMP",
     r"NVL(?= \()": "COALESCE",
     # The subquery makes PostgreSQL look the user up once, not for each row.

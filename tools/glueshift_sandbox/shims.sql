@@ -13,6 +13,9 @@ CREATE SCHEMA pg_sandbox_detached;
 CREATE EXTENSION file_fdw SCHEMA pg_sandbox;
 CREATE SERVER lake FOREIGN DATA WRAPPER file_fdw;
 
+-- r_VARBYTE_type.html. A type of its own, so that the catalog gives a name that Redshift accepts.
+CREATE DOMAIN pg_catalog.varbyte AS bytea;
+
 -- r_GETDATE.html
 CREATE FUNCTION pg_catalog.getdate() RETURNS timestamp STABLE LANGUAGE sql
 AS $$ SELECT date_trunc('second', statement_timestamp()::timestamp) $$;

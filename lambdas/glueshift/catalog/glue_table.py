@@ -4,11 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from glueshift.catalog.source import SourceColumn, SourceTable
-from glueshift.catalog.types import parse_type
+from glueshift.catalog.types import ColumnType, Scalar, Unsupported, parse_type
 from glueshift.tables import TableName
 from glueshift.text import digest
 
 GlueTable = Mapping[str, Any]
+
+# Table properties that change what the same files read as. An incremental refresh would keep the
+# old reading. https://docs.aws.amazon.com/redshift/latest/dg/r_CREATE_EXTERNAL_TABLE.html
+_READ_OPTIONS = (
+    "skip.header.line.count",
+    "serialization.null.format",
+    "orc.schema.resolution",
+    "data_cleansing_enabled",
+    "invalid_char_handling",
+    "replacement_char",
+    "numeric_overflow_handling",
+    "surplus_char_handling",
+    "surplus_bytes_handling",
+    "column_count_mismatch_handling",
+)
 
 
 def version_of(table: GlueTable) -> str:
@@ -44,13 +59,16 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
     return SourceTable(
         name=name,
         glue_database=name.database,
-        columns=tuple(SourceColumn(column, parse_type(kind)) for column, kind in _columns(table)),
+        columns=tuple(SourceColumn(name, _type_in(table, kind)) for name, kind in _columns(table)),
         identity=digest(
             str(table.get("CreateTime")),
             storage.get("Location"),
             storage.get("InputFormat"),
             serde.get("SerializationLibrary"),
             serde.get("Parameters") or {},
+            [_parameter(table, option) for option in _READ_OPTIONS],
+            # An Iceberg column that is dropped and added again keeps its name, but not its values.
+            [_parameter(column, "iceberg.field.id") for column in _data_columns(table)],
         ),
         version=version_of(table),
         data_version=_parameter(table, "metadata_location") or None if iceberg else None,
@@ -59,21 +77,37 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
     )
 
 
+def _type_in(table: GlueTable, text: str) -> ColumnType:
+    """Outside Iceberg, Spectrum reads binary only from unpartitioned Parquet or ORC."""
+    kind = parse_type(text)
+    if kind != Scalar("varbyte") or _parameter(table, "table_type").lower() == "iceberg":
+        return kind
+    serde = (table.get("StorageDescriptor") or {}).get("SerdeInfo") or {}
+    library = (serde.get("SerializationLibrary") or "").lower()
+    if ("parquet" in library or "orcserde" in library) and not table.get("PartitionKeys"):
+        return kind
+    return Unsupported("binary, outside unpartitioned Parquet or ORC")
+
+
 def _parameter(holder: GlueTable, key: str) -> str:
     return str((holder.get("Parameters") or {}).get(key, ""))
 
 
 def _columns(table: GlueTable) -> list[tuple[str, str]]:
-    """Data columns, then partition keys. Writers repeat both, and Iceberg keeps retired ones."""
-    keys = table.get("PartitionKeys") or []
-    key_names = {key["Name"].lower() for key in keys}
-    data = [
+    """Data columns, then partition keys. Writers repeat both."""
+    listed = [*_data_columns(table), *(table.get("PartitionKeys") or [])]
+    return list(dict.fromkeys((column["Name"], column.get("Type") or "") for column in listed))
+
+
+def _data_columns(table: GlueTable) -> list[GlueTable]:
+    """Without partition keys, and without the retired columns that Iceberg leaves listed."""
+    key_names = {key["Name"].lower() for key in table.get("PartitionKeys") or []}
+    return [
         column
         for column in (table.get("StorageDescriptor") or {}).get("Columns") or []
         if column["Name"].lower() not in key_names
         and _parameter(column, "iceberg.field.current").lower() != "false"
     ]
-    return list(dict.fromkeys((c["Name"], c.get("Type") or "") for c in [*data, *keys]))
 
 
 def _why_unusable(table: GlueTable) -> str | None:
@@ -103,6 +137,20 @@ def _why_unusable(table: GlueTable) -> str | None:
         )
     if not storage.get("Columns"):
         return "Glue lists no columns for it. Add them to the table, or run a crawler."
-    if not storage.get("Location") and "iceberg" not in formats:
+    return None if "iceberg" in formats else _location_fault(storage.get("Location") or "")
+
+
+def _location_fault(location: str) -> str | None:
+    if not location:
         return "Glue gives no location for its files. Set the table's S3 location."
+    if location.rstrip("/").endswith("__PLACEHOLDER__"):
+        return (
+            "Its location is Spark's placeholder, which holds no files. "
+            "Set the table's S3 location to the `path` in its SerDe parameters."
+        )
+    if not location.lower().startswith(("s3://", "s3a://", "s3n://")):
+        return (
+            "Its data is not in S3, as with a crawled database or a stream, so Spectrum cannot "
+            "read it. Export it to S3, or exclude it."
+        )
     return None

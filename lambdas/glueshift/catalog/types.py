@@ -83,7 +83,7 @@ def _scalar(text: str) -> Scalar | None:
         return Scalar(f"{match[1]}({width})") if 1 <= width <= 65535 else None
     if match := re.fullmatch(r"(?:decimal|numeric)\(([0-9]{1,2})(?:,([0-9]{1,2}))?\)", text):
         precision, scale = int(match[1]), int(match[2] or 0)
-        if 1 <= precision <= 38 and scale <= precision:
+        if 1 <= precision <= 38 and scale <= min(precision, 37):
             return Scalar(f"decimal({precision},{scale})")
     return None
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import TypeVar
 
 from glueshift.config.section import Section
@@ -15,11 +16,12 @@ T = TypeVar("T")
 MATERIALIZED_VIEW = "materialized_view"
 TABLE = "table"
 
-_CAST = re.compile(
-    r"smallint|integer|int|bigint|real|double precision|boolean|date|timestamp|timestamptz"
-    r"|(var)?char\([1-9]\d{0,4}\)|(decimal|numeric)\([1-9]\d?,\d{1,2}\)",
-    re.ASCII,
+_PLAIN_CASTS = frozenset(
+    {"smallint", "integer", "bigint", "real", "double precision", "boolean"}
+    | {"date", "timestamp", "timestamptz"}
 )
+# https://docs.aws.amazon.com/redshift/latest/dg/c_Supported_data_types.html
+_MAX_WIDTH = {"char": 4096, "varchar": 65535}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Policy:
     min_refresh_interval: int
     record_type_column: str | None = None
     excluded: frozenset[str] = frozenset()
-    allowed: frozenset[str] | None = None
+    allow_lists: tuple[tuple[str, ...], ...] = ()  # a column must be on every one
     struct_fields: frozenset[str] = frozenset()
     casts: dict[str, str] = field(default_factory=dict)
     storage: str = MATERIALIZED_VIEW
@@ -75,16 +77,24 @@ class Policy:
         """May readers see this column, or this field inside a struct column?"""
         lineage = [".".join(path[:depth]) for depth in range(1, len(path) + 1)]
         return (
-            self.excluded.isdisjoint(lineage)
-            and (self.allowed is None or not self.allowed.isdisjoint(lineage))
+            # CSV headers often carry stray spaces, which must not bring a column back into view.
+            self._excluded_bare.isdisjoint(map(_bare, lineage))
+            and all(any(name in names for name in lineage) for names in self.allow_lists)
             and (len(path) == 1 or lineage[-1] in self.struct_fields)
         )
 
+    @cached_property
+    def _excluded_bare(self) -> frozenset[str]:
+        return frozenset(map(_bare, self.excluded))
+
     @property
     def digest(self) -> str:
-        return digest(
-            {k: sorted(v) if isinstance(v, frozenset) else v for k, v in vars(self).items()}
-        )
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return digest({k: sorted(v) if isinstance(v, frozenset) else v for k, v in values.items()})
+
+
+def _bare(name: str) -> str:
+    return name.removeprefix("\N{BYTE ORDER MARK}").strip()
 
 
 def merge(rules: list[Rule], defaults: Policy) -> Policy:
@@ -103,13 +113,13 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
         return agreed(key, (getattr(rule, key) for rule in rules), default)
 
     named = [rule for rule in rules if rule.match.names_one_table]
-    allow_lists = [rule.columns for rule in rules if rule.columns is not None]
+    allow_lists = {tuple(sorted(rule.columns)) for rule in rules if rule.columns is not None}
     cast_columns = sorted({column for rule in rules for column in rule.casts})
     policy = replace(
         defaults,
         record_type_column=setting("record_type_column", None),
         excluded=frozenset(c for rule in rules for c in rule.exclude_columns),
-        allowed=frozenset.intersection(*allow_lists) if allow_lists else None,
+        allow_lists=tuple(sorted(allow_lists)),
         struct_fields=frozenset(f for rule in rules for f in rule.struct_fields),
         casts={
             column: agreed(f"casts.{column}", (rule.casts.get(column) for rule in rules), "")
@@ -161,6 +171,10 @@ def read_rule(section: Section) -> Rule:
     )
     if rule.columns is not None and not rule.columns:
         raise section.error("columns is empty. List the columns to show, or remove the key.")
+    if len(rule.casts) < len(section.mapping("casts")):
+        raise section.error("casts names a column twice, in different case. Keep one.")
+    if rule.sort_key and len(set(rule.sort_key)) < len(rule.sort_key):
+        raise section.error("sort_key names a column twice. Keep one.")
     if rule.record_type_column and rule.record_type_column.endswith(" "):
         raise section.error(
             "record_type_column ends in a space, which Redshift ignores. Remove it."
@@ -169,10 +183,23 @@ def read_rule(section: Section) -> Rule:
 
 
 def _parse_cast(text: str) -> str:
+    """One spelling for each type, so that rules which mean the same do not conflict."""
     cast = re.sub(r" ?([(),]) ?", r"\1", " ".join(text.lower().split()))
-    if not _CAST.fullmatch(cast):
-        raise InvalidInputError(
-            f"{text!r} is not a type to cast to. Use smallint, integer, bigint, real, double "
-            "precision, boolean, date, timestamp, timestamptz, char(n), varchar(n) or decimal(p,s)."
-        )
-    return cast
+    if (plain := "integer" if cast == "int" else cast) in _PLAIN_CASTS:
+        return plain
+    if sized := re.fullmatch(r"(char|varchar)\(([0-9]{1,9})\)", cast):
+        kind, width = sized[1], int(sized[2])
+        if not 1 <= width <= _MAX_WIDTH[kind]:
+            raise InvalidInputError(f"{text!r} must be 1 to {_MAX_WIDTH[kind]} bytes wide.")
+        return f"{kind}({width})"
+    if number := re.fullmatch(r"(?:decimal|numeric)\(([0-9]{1,9}),([0-9]{1,9})\)", cast):
+        precision, scale = int(number[1]), int(number[2])
+        if not 1 <= precision <= 38 or scale > min(precision, 37):
+            raise InvalidInputError(
+                f"{text!r} needs a precision of 1 to 38, and a scale no larger, up to 37."
+            )
+        return f"decimal({precision},{scale})"
+    raise InvalidInputError(
+        f"{text!r} is not a type to cast to. Use smallint, integer, bigint, real, double "
+        "precision, boolean, date, timestamp, timestamptz, char(n), varchar(n) or decimal(p,s)."
+    )

@@ -112,7 +112,7 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
     by_label = {field.label: field for field in fields}
     record_type = by_label.get(policy.record_type_column or "")
     record_fault = _record_type_fault(policy.record_type_column, record_type)
-    if unusable := source.unusable or _why_unusable(source, fields):
+    if unusable := source.unusable or _why_unusable(source, fields, policy):
         return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
     if record_fault:
         return Hold(State.FAILED, record_fault, closed=True)
@@ -143,6 +143,11 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
     names = {column.source.label: column.name for column in columns}
     if policy.record_type_column:
         names.setdefault(policy.record_type_column, RECORD_TYPE)
+    if unused := _without_effect(policy, fields, shown) - names.keys():
+        caveats.append(
+            f"Its rule names {_listed(unused)}, which is not in the copy. Remove it from the rule, "
+            "or check `columns`, `exclude_columns` and `struct_fields`."
+        )
     sort_key = tuple(names[label] for label in policy.sort_key if label in names)
     dist_key = names.get(policy.dist_key or "")
     # Every source column counts: changing even an unused one makes a copy unrefreshable.
@@ -177,7 +182,7 @@ def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Fiel
             yield from _fields(SourceColumn(name, kind), path)
 
 
-def _why_unusable(source: SourceTable, fields: list[Field]) -> str | None:
+def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> str | None:
     if byte_length(source.name.table) > MAX_NAME_BYTES:
         return (
             f"Its name is longer than {MAX_NAME_BYTES} bytes. Redshift would cut it, and could "
@@ -188,7 +193,10 @@ def _why_unusable(source: SourceTable, fields: list[Field]) -> str | None:
             f"It has too many columns: {len(source.columns)}, where Spectrum reads "
             f"{MAX_SOURCE_COLUMNS}. Register a narrower table over the same files."
         )
-    for label, count in Counter(field.label for field in fields).items():
+    # Crawled JSON often repeats a struct's field in another case, which matters only if it is read.
+    read = {*policy.struct_fields, policy.record_type_column}
+    labels = (field.label for field in fields if len(field.path) == 1 or field.label in read)
+    for label, count in Counter(labels).items():
         if count > 1:
             spellings = [c.name for c in source.columns if c.name.lower() == label] or [label]
             return (
@@ -244,11 +252,11 @@ def _why_omitted(field: Field) -> str | None:
 
 
 def _omissions(shown: list[Field]) -> list[str]:
-    opened = {field.key[0] for field in shown if len(field.path) > 1}
+    opened = {field.key[:depth] for field in shown for depth in range(1, len(field.key))}
     omitted = [
         f"{field.label!r} ({why})"
         for field in shown
-        if field.label not in opened and (why := _why_omitted(field))
+        if field.key not in opened and (why := _why_omitted(field))
     ]
     if not omitted:
         return []
@@ -256,6 +264,17 @@ def _omissions(shown: list[Field]) -> list[str]:
     return [
         f"Left out: {', '.join(omitted[:10])}{more}. List them in exclude_columns to accept that."
     ]
+
+
+def _without_effect(policy: Policy, fields: list[Field], shown: list[Field]) -> frozenset[str]:
+    """Hidden keys, and struct fields that a rule names but `struct_fields` does not."""
+    keys = {*policy.sort_key, policy.dist_key}
+    reached = {".".join(f.key[:depth]) for f in shown for depth in range(1, len(f.key) + 1)}
+    return (policy.expected - reached) & {
+        field.label
+        for field in fields
+        if field.label in keys or (len(field.path) > 1 and field.label not in policy.struct_fields)
+    }
 
 
 def _listed(labels: frozenset[str]) -> str:

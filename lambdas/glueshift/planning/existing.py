@@ -53,7 +53,7 @@ class Mark:
                 tuple(mark["blank"]),
                 {name: tuple(path) for name, path in mark["sources"].items()},
             )
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return None
 
 

@@ -159,10 +159,10 @@ def _load(
         return copy, []
     steps: list[Step] = []
     external = target.names.external_schema(goal.glue_database)
-    if external not in existing.schemas:
+    if external not in existing.schemas:  # any copy was made from a schema that is gone
         steps.append(CreateSchema(external, goal.glue_database))
-    if copy and goal.storage != TABLE and str(copy.name) != learned.unrefreshable:
-        return copy, [*steps, Refresh(copy.name)]
+    elif copy and goal.storage != TABLE and str(copy.name) != learned.unrefreshable:
+        return copy, [Refresh(copy.name)]
     if target.names.data_schema not in existing.schemas:
         steps.append(CreateSchema(target.names.data_schema))
     generation = 1 + max((copy.name.generation for copy in existing.copies), default=0)

@@ -26,8 +26,8 @@ def inspect(connection: Connection, target: Target) -> Existing:
     )
     rows = connection.run(
         "inspect_table",
-        *(view.name, view.schema, stem),
         *(f"{stem}_0", f"{stem}_g", names.data_schema),
+        *(view.name, view.schema, stem),
         *(view.schema, names.data_schema, names.external_schema(database)),
     )
     schemas: dict[str, str] = {}
@@ -46,17 +46,19 @@ def inspect(connection: Connection, target: Target) -> Existing:
 
     foreign = {schema for schema, owner in schemas.items() if owner != names.sync_user}
     taken = [f"schema {schema} belongs to {schemas[schema]}" for schema in sorted(foreign)]
+    # A view of ours over one of these copies is this table's, whatever its name and comment.
+    expected = {view}.union(*(dependents[at] for at in relations if at.schema == names.data_schema))
     views, copies = [], []
     for at, (kind, owner, comment) in relations.items():
-        mark = Mark.from_json(comment)
         ours = owner == names.sync_user and at.schema not in foreign
+        mark = Mark.from_json(comment) if ours else None
         if at.schema == names.data_schema and ours:
             if copy := CopyName.parse(at.name):
                 copies.append((at, copy, _storage(kind)))
-        elif ours and kind == "v" and (mark.table == target.table if mark else at == view):
+        elif ours and kind == "v" and (mark.table == target.table if mark else at in expected):
             views.append(View(at, tuple(columns[at]), mark, tuple(dependents[at])))
         elif at.schema in schemas.keys() - foreign:
-            holder = f"the view of {mark.table}" if ours and mark else f"owned by {owner}"
+            holder = f"the view of {mark.table}" if mark else f"owned by {owner}"
             taken.append(f"{at.schema}.{at.name} is {holder}")
     our_views = {view.relation for view in views}
     return Existing(
