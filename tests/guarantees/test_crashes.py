@@ -123,12 +123,12 @@ def test_a_crash_at_any_point_leaks_nothing_and_heals(world, change, storage, la
             stale = (
                 [] if change in (create, drop) or "SendMessageBatch" in life.effects else [before]
             )
-            assert look(readers) in [*stale, *meanwhile, after], life.effects
+            assert look(readers) in [*stale, *meanwhile, after], str(life)
             if life.over:
                 died_after.append(life.effects[-1])
                 recover(world)
 
-            assert look(readers) == after, life.effects
+            assert look(readers) == after, f"{life}, then {world.statuses()}"
             states = [status["state"] for status in world.statuses().values()]
             objects = (world.relations("secure_sales"), len(world.copies()))
             assert (states, *objects) == ((["ready"], ["orders"], 1) if after else ([], [], 0))
