@@ -68,7 +68,7 @@ class Scheduler:
             for name in names:
                 if self.ledger.mark(name, self.clock(), ask, **values):
                     unsent.append(name)
-        except GlueshiftError:
+        except Exception:
             self._send(unsent)
             raise
         self._send(unsent)

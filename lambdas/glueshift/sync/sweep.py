@@ -1,7 +1,7 @@
 """Compares the catalog with the ledger, and queues whatever events left undone."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from glueshift.aws import NotFoundError
@@ -48,7 +48,7 @@ class Sweep:
             if verify or not notes.get("restored"):
                 self._restore()
             self.entries = {entry.name: entry for entry in self.ledger.entries()}
-            self._tighten()
+            self._apply_policy()
             self._walk_ledger(eager)
             self._walk_catalog(notes.get("resume_at") or "")
         except _OutOfTimeError:
@@ -89,29 +89,28 @@ class Sweep:
         else:
             self.ledger.note_sweep(restored=True)
 
-    def _tighten(self) -> None:
+    def _apply_policy(self) -> None:
         """A stricter configuration reaches every view before any table waits for a worker."""
-        stamps = {
-            entry.name: stamp
-            for entry in self.entries.values()
-            if entry.policy != (stamp := self.targets.stamp(entry.name, entry.version))
-            and (entry.view or (entry.state not in (None, State.GONE) and not entry.pending))
-        }
+        self.scheduler.changed(self._tightened(), "forced")
+
+    def _tightened(self) -> Iterator[TableName]:
         reachable = True
-        for name in stamps:
-            if not (reachable and self.entries[name].view):
+        for name, entry in self.entries.items():
+            settled = entry.state not in (None, State.GONE) and not entry.pending
+            stamp = self.targets.stamp(name, entry.version)
+            if entry.policy == stamp or not (entry.view or settled):
                 continue
             self._check_time()
-            self.ledger.update(name, policy=None, basis=None)
-            try:
-                self.reconciler.tighten(self.targets.by_policy_alone(name))
-            except GlueshiftError as error:  # its worker tries again
-                self.problems.append(f"Cannot tighten {name}. {error}")
-                reachable = isinstance(error, ConflictError)
-        for name, stamp in stamps.items():
-            self._check_time()
-            self.scheduler.changed([name], "forced", policy=stamp)
+            if entry.view and reachable:
+                self.ledger.update(name, policy=None, basis=None)
+                try:
+                    self.reconciler.tighten(self.targets.by_policy_alone(name))
+                except GlueshiftError as error:  # its worker tries again
+                    self.problems.append(f"Cannot tighten {name}. {error}")
+                    reachable = isinstance(error, ConflictError)
+            yield name
             self.queued.add(name)
+            self.ledger.update(name, policy=stamp)  # only now that the change is marked
 
     def _walk_ledger(self, eager: bool) -> None:
         now = self.clock()

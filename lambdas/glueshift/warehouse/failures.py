@@ -23,12 +23,12 @@ _CONFLICT = re.compile(
     r"|tuple concurrently",
     re.I,
 )
-_UNREFRESHABLE = re.compile(r"unrefreshable|a base table (column )?(was|type was) ", re.I)
+_UNREFRESHABLE = re.compile(r"is unrefreshable|a base table (column )?(was|type was) ", re.I)
 # Connection trouble, exhausted resources, and a server that is stopping or starting.
 _TRANSIENT_STATES = ("08", "53", "57P")
 _TRANSIENT = re.compile(
-    r"retries exceeded|throttl|invalidrange|slow ?down|rate exceeded|nosuchkey"
-    r"|system is in resize mode|read-only mode",
+    r"retries exceeded|access throttled|rate exceeded|system is in resize mode|read-only mode"
+    r"|(?<![\w/])(invalidrange|slowdown|nosuchkey|throttlingexception)\b",  # but not in a path
     re.I,
 )
 

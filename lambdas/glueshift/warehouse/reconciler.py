@@ -55,16 +55,14 @@ class Reconciler:
 
         return retrying(attempt, ATTEMPTS)
 
-    def tighten(self, target: Target) -> bool:
-        """Only take access away. True if there was any to take."""
+    def tighten(self, target: Target) -> None:
+        """Only take access away."""
 
-        def attempt() -> bool:
-            steps = tighten(target, inspect(self.connection, target))
-            for step in steps:
+        def attempt() -> None:
+            for step in tighten(target, inspect(self.connection, target)):
                 self.apply(step)
-            return bool(steps)
 
-        return retrying(attempt, ATTEMPTS)
+        retrying(attempt, ATTEMPTS)
 
     def apply(self, step: Step) -> None:
         creates = isinstance(step, CreateSchema) or (

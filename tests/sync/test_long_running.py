@@ -1,0 +1,136 @@
+import pytest
+
+from glueshift.sync.ledger import Ledger
+from glueshift_sandbox.redshift import Refusal
+from tests.world import BY_REGION, EU_ROWS, ORDERS
+
+LONG = BY_REGION + "long_running = true\n"
+NEW = [(9, "EU", 90)]
+
+
+class Crash(BaseException):
+    pass
+
+
+@pytest.fixture
+def slow(world):
+    """Statements sent to the Data API stay STARTED until `finish`."""
+    world.running = []
+    world.sandbox.data_api.start = world.running.append
+    world.deploy(LONG)
+    world.users("ana")
+    world.grant("ana", "EU")
+    world.create()
+    finish(world)
+    return world
+
+
+def finish(world):
+    (statement,) = world.running
+    world.running.clear()
+    statement()
+    world.settle()
+
+
+def test_loads_go_through_the_data_api_as_the_sync_user(slow):
+    assert slow.rows("ana") == EU_ROWS
+    with slow.statements() as statements:
+        slow.update(rows=NEW)
+        assert (slow.status()["state"], slow.rows("ana")) == ("pending", EU_ROWS)
+        finish(slow)
+    assert sum(sql.startswith("REFRESH") for sql in statements) == 1
+    assert (slow.status()["state"], slow.rows("ana")) == ("ready", NEW)
+
+
+def test_nothing_is_submitted_twice_and_a_change_meanwhile_gets_one_more_load(slow):
+    slow.update()
+    for _ in range(3):
+        slow.clock.advance(960)
+        slow.sweep()
+        slow.update()
+    with slow.holding_events() as completion:
+        finish(slow)
+    slow.write(NEW)
+    slow.sandbox.deliver(*completion)
+    slow.settle()
+    finish(slow)
+    assert slow.running == []
+    assert (slow.status()["state"], slow.rows("ana")) == ("ready", NEW)
+
+
+def test_the_sweep_resumes_a_build_whose_completion_event_was_lost(slow):
+    slow.update(columns=ORDERS | {"note": "string"}, rows=[(1, "EU", 10, "x")])
+    with slow.holding_events():
+        finish(slow)
+    assert slow.rows("ana") == EU_ROWS
+    slow.sweep()
+    assert slow.rows("ana") == [(1, "EU", 10, "x")]
+    assert (slow.running, len(slow.copies())) == ([], 1)
+
+
+@pytest.mark.parametrize("moment", ["before submitting", "before recording the id"])
+def test_a_crash_around_the_submission_submits_once(slow, monkeypatch, moment):
+    update = Ledger.update
+
+    def crash(ledger, name, **values):
+        if moment == "before recording the id" and slow.running:
+            raise Crash
+        update(ledger, name, **values)
+        if moment == "before submitting" and values.get("job"):
+            raise Crash
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "update", crash)
+        with pytest.raises(Crash):
+            slow.update(rows=NEW)
+    slow.clock.advance(961)
+    slow.settle()
+    finish(slow)
+    assert (slow.running, slow.rows("ana")) == ([], NEW)
+
+
+def test_a_lost_ledger_waits_for_the_statement_that_still_runs(slow):
+    slow.update(rows=NEW)
+    key = {"database": {"S": "sales"}, "table": {"S": "orders"}}
+    slow.sandbox.client("dynamodb").delete_item(TableName="glueshift-ledger", Key=key)
+    slow.sweep()
+    finish(slow)
+    finish(slow)
+    assert (slow.status()["state"], slow.rows("ana")) == ("ready", NEW)
+
+
+def test_only_finished_counts_as_success(slow):
+    slow.update(rows=[("bad", "EU", 0)])
+    finish(slow)
+    slow.sweep()
+    assert slow.status()["state"] == "failed"
+    assert "incompatible Parquet schema" in slow.status()["reason"]
+    assert (slow.running, slow.rows("ana")) == ([], EU_ROWS)
+
+
+def test_an_unrefreshable_copy_is_rebuilt(slow):
+    def refuse(_, sql):
+        if sql.startswith("REFRESH"):
+            raise Refusal("XX000", "Materialized view m is unrefreshable as a column was dropped")
+
+    slow.redshift.observers.append(refuse)
+    slow.update(rows=NEW)
+    finish(slow)
+    finish(slow)
+    assert (slow.rows("ana"), len(slow.copies())) == (NEW, 1)
+
+
+def test_tightening_does_not_wait_for_a_running_load(slow):
+    slow.update(columns=ORDERS | {"note": "string"}, rows=[(1, "EU", 10, "x")])
+    slow.deploy(LONG + 'exclude_columns = ["amount"]')
+    assert slow.rows("ana") == [(1, "EU", None), (3, "EU", None)]
+    finish(slow)
+    assert slow.rows("ana") == [(1, "EU", None), (3, "EU", None)]
+    finish(slow)
+    assert (slow.rows("ana"), len(slow.copies())) == ([(1, "EU", "x")], 1)
+
+
+def test_losing_the_record_type_column_closes_the_view_during_a_load(slow):
+    slow.update()
+    slow.update(columns={"id": "bigint"}, rows=[(1,)])
+    assert slow.rows("ana") == []
