@@ -101,16 +101,19 @@ class Sweep:
             if entry.policy == stamp or not (entry.view or settled):
                 continue
             self._check_time()
+            obeyed = not entry.view
             if entry.view and reachable:
                 self.ledger.update(name, policy=None, basis=None)
                 try:
                     self.reconciler.tighten(self.targets.by_policy_alone(name))
+                    obeyed = True
                 except GlueshiftError as error:  # its worker tries again
                     self.problems.append(f"Cannot tighten {name}. {error}")
                     reachable = isinstance(error, ConflictError)
             yield name
             self.queued.add(name)
-            self.ledger.update(name, policy=stamp)  # only now that the change is marked
+            if obeyed:  # recorded only now that the change is marked
+                self.ledger.update(name, policy=stamp)
 
     def _walk_ledger(self, eager: bool) -> None:
         now = self.clock()
@@ -124,6 +127,7 @@ class Sweep:
                 due.append(entry.name)
             elif entry.state == State.GONE and (entry.dropped_at or 0) <= now - BRAKE_WINDOW:
                 self.ledger.forget(entry)
+        self.queued.difference_update(stalled)  # marking one again has sent no message
         self._queue(stalled, self.scheduler.requeue)
         self._queue(due, self.scheduler.changed)
 

@@ -70,13 +70,15 @@ class Worker:
         try:
             target, sighting = self.targets.look(entry, visit.started_at)
             visit = _visit(visit, target, sighting)
-            if entry.job:
-                return self._resume(entry, target, visit, time_left)
-            if outcome := self._without_redshift(entry, target, visit):
+            if not entry.job and (outcome := self._without_redshift(entry, target, visit)):
                 return outcome
             # A crash from here on must not leave the ledger vouching for what Redshift holds.
-            if entry.basis:
+            if entry.policy not in (None, self.targets.stamp(name, entry.version)):
+                self.ledger.update(name, basis=None, policy=None)
+            elif entry.basis:
                 self.ledger.update(name, basis=None)
+            if entry.job:
+                return self._resume(entry, target, visit, time_left)
             return self._reconcile(entry, target, visit, Learned(), time_left)
         except GlueshiftError as error:
             if isinstance(error, TransientError) and not last_try:
@@ -214,6 +216,7 @@ class Worker:
             "deferred": None,
             "due_at": self.clock() + wait,
         }
+        del values["policy"]  # the view may not have been tightened
         if not visit.basis:  # the catalog was not read, so nothing is known about a deletion
             del values["missing_since"]
         self.ledger.update(entry.name, **values)
