@@ -45,9 +45,11 @@ class World:
 
     # The deployment
 
-    def deploy(self, rules=BY_REGION, sync="", databases='["sales"]', deployment="", settle=True):
+    def deploy(
+        self, rules=BY_REGION, sync="", databases='["sales"]', deployment="", settle=True, **options
+    ):
         text = f"[deployment]\n{deployment}\n[sync]\ndatabases = {databases}\n{sync}\n{rules}"
-        self.deployment = self.sandbox.deploy(parse_config(text))
+        self.deployment = self.sandbox.deploy(parse_config(text), **options)
         if settle:
             self.settle()
         return self.deployment

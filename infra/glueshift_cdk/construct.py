@@ -81,6 +81,7 @@ class Glueshift(Construct):
         # Migrations run before the code that needs them, and the first sweep after everything.
         schema = self._add_step(
             "schema",
+            self.setup_function,
             {
                 "Warehouse": f"{redshift.host}:{redshift.port}/{redshift.database}",
                 "Version": latest_version(),
@@ -92,7 +93,7 @@ class Glueshift(Construct):
         triggers = Triggers(
             self, "Triggers", config=config, function=self.sync_function, work=self._work
         )
-        rollout = self._add_step("rollout", {"Revision": bundle.digest})
+        rollout = self._add_step("rollout", self.sync_function, {"Revision": bundle.digest})
         rollout.node.add_dependency(self.sync_function, triggers)
 
     def _add_setup_function(self) -> lambda_.Function:
@@ -106,13 +107,11 @@ class Glueshift(Construct):
                 "GLUESHIFT_ADMIN_SECRET": redshift.admin_secret_arn,
                 "GLUESHIFT_SYNC_SECRET": self.sync_secret.secret_arn,
                 "GLUESHIFT_PERMISSIONS_SECRET": self.permissions_secret.secret_arn,
-                "GLUESHIFT_QUEUE_URL": self._work.queue.queue_url,
             },
             rights=[
                 *rights.read_secret(redshift.admin_secret_arn, redshift.admin_secret_key_arn),
                 *rights.read_secret(self.sync_secret.secret_arn),
                 *rights.read_secret(self.permissions_secret.secret_arn),
-                self._work.send(),
             ],
         )
 
@@ -166,15 +165,17 @@ class Glueshift(Construct):
         rights.add_rights(policy, rights.read_lake(self._config, self._config.lake))
         return [policy]
 
-    def _add_step(self, step: str, properties: Mapping[str, object]) -> CustomResource:
-        """Have the set-up function run a step now, and again whenever a property changes."""
+    def _add_step(
+        self, step: str, function: lambda_.Function, properties: Mapping[str, object]
+    ) -> CustomResource:
+        """Have a function run a step now, and again whenever a property changes."""
         return CustomResource(
             self,
             step.capitalize(),
             resource_type=f"Custom::Glueshift{step.capitalize()}",
-            service_token=self.setup_function.function_arn,
+            service_token=function.function_arn,
             # A function with no path to S3 cannot answer, and the default wait is an hour.
-            service_timeout=Duration.seconds(2 * _SETUP_TIMEOUT_SECONDS),
+            service_timeout=Duration.seconds(SYNC_TIMEOUT_SECONDS + _SETUP_TIMEOUT_SECONDS),
             properties={"Step": step, **properties},
         )
 

@@ -41,9 +41,6 @@ class Work(Construct):
             dead_letter_queue=sqs.DeadLetterQueue(queue=self.failed, max_receive_count=5),
         )
 
-    def send(self) -> Right:
-        return Right("sqs", ["SendMessage"], [self.queue.queue_arn])
-
     def process(self) -> list[Right]:
         receive = [
             "ChangeMessageVisibility",

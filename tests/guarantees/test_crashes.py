@@ -57,7 +57,7 @@ def change_columns(world, turn):
 def tighten(world, turn):
     """Each turn hides the column that the last one showed, and shows the other."""
     hidden, shown = ("amount", "tax") if turn % 2 else ("tax", "amount")
-    world.deploy(f'{BY_REGION}exclude_columns = ["{hidden}"]', AT_ONCE, settle=False)
+    world.deploy(f'{BY_REGION}exclude_columns = ["{hidden}"]', AT_ONCE, roll_out=False)
     blanked = rows_of(0, {"id": None, "region": None, hidden: None})
     return [[row | {hidden: None} for row in blanked], rows_of(0, ["id", "region", shown])]
 
@@ -118,6 +118,8 @@ def test_a_crash_at_any_point_leaks_nothing_and_heals(world, change, storage, la
         for turn in itertools.count(1):
             *meanwhile, after = change(world, turn)
             with dying_after(turn) as life:
+                if change is tighten:
+                    world.deployment.roll_out()
                 world.deployment.drain()
             # Once a deploy's sweep has queued the table, the stricter rule binds.
             stale = (
@@ -126,6 +128,8 @@ def test_a_crash_at_any_point_leaks_nothing_and_heals(world, change, storage, la
             assert look(readers) in [*stale, *meanwhile, after], str(life)
             if life.over:
                 died_after.append(life.effects[-1])
+                if change is tighten and recover is by_redelivery:
+                    world.deployment.roll_out()  # Lambda retries CloudFormation's call
                 recover(world)
 
             assert look(readers) == after, f"{life}, then {world.statuses()}"
@@ -161,11 +165,10 @@ def test_rolling_back_a_looser_rule_binds_even_if_its_worker_died(orders):
     strict = f'{BY_REGION}exclude_columns = ["amount"]'
     orders.deploy(strict)
     orders.update(settle=False)
-    orders.deploy(BY_REGION, settle=False)
+    orders.deploy(BY_REGION, settle=False, roll_out=False)
     with dying_after("COMMIT"):
         orders.deployment.work_once()
     assert orders.rows("ana") == EU_ROWS
 
     orders.deploy(strict, settle=False)
-    orders.deployment.drain()
     assert orders.rows("ana") == [(1, "EU", None), (3, "EU", None)]

@@ -204,6 +204,7 @@ class Lake(RuleBasedStateMachine):
         sync += f"exclude = {json.dumps(outside)}" if outside else ""
         rules = "".join(table.policy.rule(table.name) for table in self.tables.values())
         self.world.deploy(rules, sync, settle=False)
+        self._bind_policies()
 
     @rule(name=tables, user=users, value=values | st.none())
     def grant(self, name, user, value):
@@ -249,8 +250,6 @@ class Lake(RuleBasedStateMachine):
         assert deployment.sync.invoke(message.as_event()) == {"batchItemFailures": []}
         deployment.queue.delete(message)
         self.counts["messages handled"] += 1
-        if json.loads(message.body) == {"action": "sweep"}:
-            self._bind_policies()
         return True
 
     def _bind_policies(self):

@@ -239,7 +239,6 @@ def test_only_setup_may_read_the_admin_secret(serverless):
     assert serverless.rights("setup") == {
         "secretsmanager:GetSecretValue": secrets,
         "kms:Decrypt": {f"{KEY}admin"},
-        "sqs:SendMessage": {serverless.queue("work.fifo")},
     }
     assert serverless.rights("sync")["secretsmanager:GetSecretValue"] == {serverless.secret("sync")}
     assert serverless.rights("sync")["kms:Decrypt"] == {f"{KEY}catalog"}
@@ -359,7 +358,7 @@ def test_each_function_is_told_only_what_it_needs(serverless):
     permissions = {"GLUESHIFT_PERMISSIONS_SECRET": serverless.secret("permissions")}
     expected = {
         "permissions": permissions,
-        "setup": {"GLUESHIFT_ADMIN_SECRET": ADMIN_SECRET, **sync, **permissions, **queue},
+        "setup": {"GLUESHIFT_ADMIN_SECRET": ADMIN_SECRET, **sync, **permissions},
         "sync": {
             "GLUESHIFT_LEDGER": serverless.ref("DynamoDB::Table"),
             "GLUESHIFT_SPECTRUM_ROLE": serverless.config.redshift.spectrum_role_arn,

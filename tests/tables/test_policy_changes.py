@@ -8,7 +8,6 @@ def test_an_exclusion_takes_effect_before_any_queued_table_is_built(orders):
     for number in range(5):
         orders.create(f"sales.a{number}", settle=False)
     orders.deploy(BY_REGION + 'exclude_columns = ["amount"]', settle=False)
-    orders.sweep(settle=False)
     assert len(orders.copies()) == 1
     assert orders.rows("ana") == BLANKED
     orders.settle()

@@ -34,7 +34,7 @@ class Deployment:
         self._threads: list[threading.Thread] = []
         name, names, redshift = config.name, config.names, sandbox.redshift
         queue_url = self._create_queue(f"{name}-work.fifo")
-        self.dead_letters = self._create_queue(f"{name}-work-dead.fifo")
+        self.dead_letters = self._create_queue(f"{name}-failed.fifo")
         self.queue = FifoQueue(queue_url, sandbox.clock, self._dead_letter)
         sandbox.aws.imitations.append(self.queue.imitate)
         self.environ = {
@@ -54,13 +54,16 @@ class Deployment:
         self.permissions = self._create_function(names.permissions_function, PermissionsFunction)
         self.setup = self._create_function(names.setup_function, SetupFunction)
 
-    def roll_out(self, config: Config) -> None:
+    def install(self, config: Config) -> None:
+        """A deploy's first half: the migrations, the functions' new code, and the rules."""
         self.config = config
         Path(self.environ["GLUESHIFT_CONFIG"]).write_text(config.text, encoding="utf-8")
         self._rules = [EventPattern.load(json.dumps(p)) for p in event_patterns(config).values()]
         self._retire_functions()
-        for step in ("schema", "rollout"):
-            self.setup.invoke({"RequestType": "Update", "ResourceProperties": {"Step": step}})
+        self.setup.invoke({"RequestType": "Update"})
+
+    def roll_out(self) -> None:
+        self.sync.invoke({"RequestType": "Update"})
 
     def route(self, event: Any) -> None:
         for rule in self._rules:

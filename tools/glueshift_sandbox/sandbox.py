@@ -79,13 +79,15 @@ class Sandbox:
                 self._clients[service] = self.session.client(service)
             return self._clients[service]
 
-    def deploy(self, config: Config) -> Deployment:
+    def deploy(self, config: Config, *, roll_out: bool = True) -> Deployment:
         """Create the deployment of this name, or update it."""
         deployment = next((d for d in self.deployments if d.config.name == config.name), None)
         if deployment is None:
             deployment = Deployment(self, config)
             self.deployments.append(deployment)
-        deployment.roll_out(config)
+        deployment.install(config)
+        if roll_out:
+            deployment.roll_out()
         return deployment
 
     def deliver(self, event: Event) -> None:

@@ -1,19 +1,14 @@
-"""The set-up function, which alone holds the admin secret. CloudFormation calls it at deploy.
+"""The set-up function, which alone holds the admin secret. CloudFormation calls it at deploy."""
 
-https://docs.aws.amazon.com/AWSCloudFormation/latest/UserGuide/crpg-ref.html
-"""
-
-import json
 import os
-import urllib.request
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from glueshift.handlers.cloudformation import answering
 from glueshift.handlers.runtime import Runtime, logger
-from glueshift.sync.scheduler import Queue
 from glueshift.warehouse.connection import retrying
 from glueshift.warehouse.migrations import install
 
@@ -28,16 +23,13 @@ class SetupFunction:
     def __call__(self, event: Any, context: LambdaContext) -> Reply:
         try:
             if event["RequestType"] != "Delete":
-                self._deploy(event["ResourceProperties"]["Step"], context)
+                self._install(context)
             return {}
         finally:
             self.connection.close()  # an administrator's session does not linger
 
-    def _deploy(self, step: str, context: LambdaContext) -> None:
+    def _install(self, context: LambdaContext) -> None:
         runtime, names = self.runtime, self.runtime.config.names
-        if step == "rollout":
-            Queue(runtime.client("sqs"), runtime.setting("QUEUE_URL")).send([{"action": "sweep"}])
-            return
         logins = [
             runtime.secret("SYNC_SECRET", names.sync_user).current(),
             runtime.secret("PERMISSIONS_SECRET", names.permissions_user).current(),
@@ -46,32 +38,11 @@ class SetupFunction:
         retrying(lambda: install(self.connection, logins), attempts=3)
 
 
-def _answer(event: Mapping[str, Any], error: Exception | None) -> None:
-    body = {
-        "Status": "FAILED" if error else "SUCCESS",
-        "Reason": str(error or "")[:1000],  # the whole reply is capped at 4,096 bytes
-        # A changed id would make CloudFormation send a Delete for the old one.
-        "PhysicalResourceId": event.get("PhysicalResourceId", event["LogicalResourceId"]),
-        **{key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")},
-    }
-    request = urllib.request.Request(
-        event["ResponseURL"], json.dumps(body).encode(), {"Content-Type": ""}, method="PUT"
-    )
-    urllib.request.urlopen(request, timeout=30).close()
-
-
 @cache
 def _function() -> SetupFunction:
     return SetupFunction(Runtime(os.environ))
 
 
 @logger.inject_lambda_context
-def handler(event: Any, context: LambdaContext) -> Reply:
-    try:
-        _function()(event, context)
-    except Exception as error:  # with no answer, the deploy would hang until it timed out
-        logger.exception("Set-up failed")
-        _answer(event, error)
-    else:
-        _answer(event, None)
-    return {}
+def handler(event: Any, context: LambdaContext) -> Any:
+    return answering(event, lambda: _function()(event, context))

@@ -15,6 +15,7 @@ from glueshift.catalog.glue import GlueCatalog
 from glueshift.catalog.source import Missing, SourceTable
 from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError, TransientError
+from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, logger
 from glueshift.sync.ledger import Ledger
 from glueshift.sync.scheduler import Queue, Scheduler
@@ -61,6 +62,11 @@ class SyncFunction:
             return process_partial_response(
                 event, lambda record: self._message(record, time_left), processor
             )
+        if is_from_cloudformation(event):
+            # Not through the queue: by the time a deploy ends, its stricter rules bind.
+            if event["RequestType"] != "Delete":
+                self._run_sweep(self._new_sweep(time_left), eager=True, verify=True)
+            return {}
         if "detail-type" in event:
             self._event(event, time_left)
             return {}
@@ -80,9 +86,6 @@ class SyncFunction:
 
     def _message(self, record: SQSRecord, time_left: TimeLeft) -> None:
         body = json.loads(record.body)
-        if body == {"action": "sweep"}:  # from a deploy
-            self._run_sweep(self._new_sweep(time_left), eager=True, verify=True)
-            return
         name = TableName(body["database"], body["table"])
         retries = int(record.attributes.approximate_receive_count) - 1
         try:
@@ -187,5 +190,5 @@ def _function() -> SyncFunction:
 
 
 @logger.inject_lambda_context
-def handler(event: Any, context: LambdaContext) -> Reply:
-    return _function()(event, context)
+def handler(event: Any, context: LambdaContext) -> Any:
+    return answering(event, lambda: _function()(event, context))

@@ -25,19 +25,19 @@ class Queue:
     client: "SQSClient"
     url: str
 
-    def send(self, bodies: Sequence[dict[str, str]]) -> None:
+    def send(self, names: Sequence[TableName]) -> None:
         with aws_errors("sqs:SendMessage"):
             reply = self.client.send_message_batch(
                 QueueUrl=self.url,
                 Entries=[
                     {
                         "Id": str(number),
-                        "MessageBody": json.dumps(body),
-                        "MessageGroupId": digest(body, length=32),
+                        "MessageBody": json.dumps({"database": name.database, "table": name.table}),
+                        "MessageGroupId": digest(name.database, name.table, length=32),
                         # A repeated id would make SQS swallow a real change for five minutes.
                         "MessageDeduplicationId": uuid.uuid4().hex,
                     }
-                    for number, body in enumerate(bodies)
+                    for number, name in enumerate(names)
                 ],
             )
         if failed := reply.get("Failed"):
@@ -81,11 +81,8 @@ class Scheduler:
 
     def _send(self, names: Sequence[TableName]) -> None:
         for start in range(0, len(names), _BATCH):
-            batch = names[start : start + _BATCH]
             try:
-                self.queue.send(
-                    [{"database": name.database, "table": name.table} for name in batch]
-                )
+                self.queue.send(names[start : start + _BATCH])
             except GlueshiftError:
                 for name in names[start:]:  # or the retry would think that these were sent
                     self.ledger.update(name, queued_at=None)
