@@ -2,16 +2,20 @@
 
 import re
 import tomllib
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
 from glueshift.config.deploy import Lake, Network, Redshift, read_lake, read_network, read_redshift
+from glueshift.config.encoding import UNDECODED, text_lines
 from glueshift.config.policy import Policy, Rule, merge, read_rule
 from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
 from glueshift.names import Names
 from glueshift.tables import TableName, TablePattern, glob_matches
 from glueshift.text import digest
+
+_SAVE_AS = "Save it as plain text in UTF-8."
 
 # What dbt-athena and awswrangler make and drop again within one run.
 _SCRATCH = re.compile(
@@ -87,11 +91,50 @@ class Config:
 
 def load_config(path: str | Path) -> Config:
     try:
-        return parse_config(Path(path).read_text(encoding="utf-8-sig"))
+        with Path(path).open("rb") as stream:
+            lines = [line.rstrip("\r\n") for line in text_lines(stream, _SAVE_AS)]
+        return _parse_lines(lines)
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (InvalidInputError, UnicodeDecodeError) as error:
+    except InvalidInputError as error:
         raise InvalidInputError(f"{path}: {error}") from error
+
+
+def _parse_lines(lines: list[str]) -> Config:
+    text = "".join(f"{line}\n" for line in lines)
+    readable = UNDECODED.sub("\ufffd", text)
+    try:
+        values = tomllib.loads(readable)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInputError(f"not valid TOML: {error}.{_stray(lines, error)}") from error
+    # A code page is never guessed: a misread name would leave a column that is excluded in view.
+    # Blanking a line's odd bytes changes the values unless they are all in a comment.
+    for number, line in enumerate(lines, 1):
+        if UNDECODED.search(line):
+            blanked = "\n".join([*lines[: number - 1], UNDECODED.sub("", line), *lines[number:]])
+            if not _holds(UNDECODED.sub("\ufffd", blanked), values):
+                raise InvalidInputError(f"line {number} is not UTF-8. {_SAVE_AS}")
+    return parse_config(readable)
+
+
+def _holds(text: str, values: object) -> bool:
+    try:
+        return tomllib.loads(text) == values
+    except tomllib.TOMLDecodeError:
+        return False
+
+
+def _stray(lines: list[str], error: tomllib.TOMLDecodeError) -> str:
+    """Names what a word processor or a web page left on the line, which is hard to see."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = lines[int(place[1]) - 1] if place and int(place[1]) <= len(lines) else ""
+    stray = re.search(r"[^\x00-\x7f]", line.partition("#")[0])
+    if not stray:
+        return ""
+    if UNDECODED.match(stray[0]):
+        return f" That line is not UTF-8, and may have curly quotes. {_SAVE_AS}"
+    name = unicodedata.name(stray[0], ascii(stray[0])).lower()
+    return f' That line has a {name}. Use straight quotes (") and plain spaces.'
 
 
 def parse_config(text: str) -> Config:

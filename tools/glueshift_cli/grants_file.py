@@ -1,0 +1,187 @@
+"""The grants file: from CSV to the rows of a payload, and back."""
+
+import io
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import cast
+
+from glueshift.access.bulk import MAX_ROWS, Faults, too_many
+from glueshift.access.model import near_match, parse_scope
+from glueshift.access.requests import NEVER
+from glueshift.errors import InvalidInputError
+from glueshift_cli.dates import iso_spelling
+from glueshift_cli.remote import Json
+from glueshift_cli.spreadsheet import read_cell, read_rows
+
+COLUMNS = ("user", "table", "record_type", "all_rows", "group", "record_type_column", "expires_at")
+
+_NOTE = "(note)"
+_HEADINGS = {column.replace("_", ""): column for column in COLUMNS} | dict.fromkeys(
+    ("comment", "comments", "note", "notes", "description", "reason", "ticket"), _NOTE
+)
+# Spreadsheets write TRUE and FALSE in the language of whoever saved the file.
+_TRUE = "true yes y 1 x wahr vrai verdadero verdadeiro vero waar sant sand sann tosi prawda pravda"
+_FALSE = "false no n 0 falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda"
+_FLAGS = {
+    **dict.fromkeys([*_TRUE.split(), "igaz", "doğru", "истина"], True),
+    **dict.fromkeys([*_FALSE.split(), "hamis", "yanliş", "ложь"], False),
+}
+
+
+def read_grants(file: Path) -> list[Json]:
+    """Checks all that can be checked without the deployment. `-` is standard input."""
+    (header_line, header), *rows = _read_table(file)
+    if len(rows) > MAX_ROWS:
+        raise too_many(len(rows))
+    columns = _columns(header_line, header)
+    read_value = cache(_read_value)  # most cells repeat
+    grants, faults = [], Faults()
+    for line, cells in rows:
+        if cells == header or _is_comment(cells):
+            continue
+        try:
+            _check_width(columns, cells)
+            grants.append(_grant(line, columns, cells, read_value))
+        except InvalidInputError as error:
+            faults.add(line, f"line {line}: {error}")
+    faults.check()
+    return grants
+
+
+def export_grants(grants: list[Json]) -> tuple[list[str], list[list[str]]]:
+    """Headers and rows for `print_csv`, from what the `list` action returns."""
+    # Without expires_at, a line of three cells can be added to the file by hand.
+    expiring = any(grant["expires_at"] for grant in grants)
+    headers = [column for column in COLUMNS if expiring or column != "expires_at"]
+    rows = [["true" if g[key] is True else g[key] or "" for key in headers] for g in grants]
+    return headers, sorted(rows)
+
+
+def _read_table(file: Path) -> list[tuple[int, list[str]]]:
+    """The header and the rows, stopping at the first row too many."""
+    piped = str(file) == "-"
+    name = "standard input" if piped else file
+    try:
+        with _standard_input() if piped else file.open("rb") as stream:
+            if not stream.peek(1):
+                raise InvalidInputError("it is empty. Start with the line user,table,record_type.")
+            table = list(islice(read_rows(stream, _is_header), MAX_ROWS + 2))
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {name}: {error.strerror}.") from error
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{name}: {error}") from error
+    if not table:
+        raise InvalidInputError(
+            f"{name}: found no header that names the columns user (or group) and table. "
+            "Start with the line user,table,record_type."
+        )
+    return table
+
+
+def _standard_input() -> io.BufferedReader:
+    return io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
+
+
+def _heading(cell: str) -> str | None:
+    return _HEADINGS.get(re.sub(r"[\W_]", "", cell.lower()))
+
+
+def _is_header(cells: list[str]) -> bool:
+    # Any two known names, so that a misspelt third is reported as such.
+    return len(set(map(_heading, cells)).intersection(COLUMNS)) >= 2
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not "".join(cells[1:]).strip()
+
+
+def _columns(line: int, header: list[str]) -> list[str]:
+    """Each cell's column, which is empty where it has no heading."""
+    columns: list[str] = []
+    faults = Faults()
+    for cell in map(str.strip, header):
+        column = _heading(cell) or ""
+        if cell and not column:
+            hint = near_match(cell, COLUMNS) or f" The columns are {', '.join(COLUMNS)} and note."
+            faults.add(line, f"line {line}: unknown column {cell!r:.80}.{hint}")
+        elif column in COLUMNS and column in columns:
+            faults.add(line, f"line {line}: the column {column} is there twice. Keep one.")
+        columns.append(column)
+    faults.check()
+    for either in (("user", "group"), ("table",), ("record_type", "all_rows")):
+        if not any(column in columns for column in either):
+            faults.add(line, f"line {line}: the header has no column {either[0]}. Add it.")
+    faults.check()
+    return columns
+
+
+def _check_width(columns: list[str], cells: list[str]) -> None:
+    if len(cells) < len(columns) and "expires_at" in columns[len(cells) :]:
+        raise InvalidInputError(
+            f"has {len(cells)} of {len(columns)} cells, and ends before expires_at. "
+            "Add the missing cells, even if they are blank."
+        )
+    # An unquoted `EU,West` would grant EU, and push West into the note.
+    if len(cells) > len(columns) and columns[-1] == _NOTE and cells[len(columns) - 1].strip():
+        raise InvalidInputError(
+            f"has {len(cells)} cells, but the header has {len(columns)}. "
+            "Put quotes around a value that holds the separator."
+        )
+
+
+def _grant(
+    line: int, columns: list[str], cells: list[str], read_value: Callable[[str, str], str | bool]
+) -> Json:
+    grant: Json = {"line": line}
+    for column, cell in zip_longest(columns, cells, fillvalue=""):
+        if cell and column != _NOTE and (value := read_value(column, cell)):
+            grant[column] = value
+    if "table" not in grant:
+        raise InvalidInputError("table is blank. Fill it in, and use the header's separator.")
+    if ("user" in grant) == ("group" in grant):
+        raise InvalidInputError("give a user or a group, but not both.")
+    if "all_rows" not in grant and "record_type" not in grant:
+        raise InvalidInputError(
+            "record_type is blank, which never means all rows. Fill it in, or set all_rows to true."
+        )
+    if "all_rows" in grant and ("record_type" in grant or "record_type_column" in grant):
+        raise InvalidInputError(
+            "all_rows is true, so record_type and record_type_column must be blank."
+        )
+    return grant
+
+
+def _read_value(column: str, cell: str) -> str | bool:
+    if not column and cell.strip():
+        raise InvalidInputError(
+            f"{cell!r:.80} is under no heading. Name its column, or put quotes around a value "
+            "that holds the separator."
+        )
+    try:
+        if column == "expires_at":
+            return _expiry(cell)
+        value = read_cell(cell)
+        if value and column == "table":
+            parse_scope(value)
+        return _flag(value) if value and column == "all_rows" else value
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{column}: {error}") from error
+
+
+def _expiry(cell: str) -> str:
+    if not cell.strip():
+        return ""
+    with suppress(InvalidInputError):  # what is wrong with a date is best said of dates
+        cell = read_cell(cell)
+    return NEVER if cell.lower() == NEVER else iso_spelling(cell.removeprefix("'"))
+
+
+def _flag(value: str) -> bool:
+    if value.lower() not in _FLAGS:
+        raise InvalidInputError(f"{value!r:.80} is neither true nor false. Write one of those.")
+    return _FLAGS[value.lower()]

@@ -1,0 +1,134 @@
+"""CSV as spreadsheets read and write it."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from glueshift.config.encoding import UNDECODED, text_lines
+from glueshift.errors import InvalidInputError
+from glueshift.text import printable
+
+_SAVE_AS = 'Save it as "CSV UTF-8".'
+_DELIMITERS = ",;\t|"
+_MAX_TITLE_LINES = 100
+
+# https://owasp.org/www-community/attacks/CSV_Injection
+_FORMULA_SIGN = r"[=+\-@\uff1d\uff0b\uff0d\uff20]"
+_MANGLED = re.compile(
+    r"-?\d([.,]\d+)?[Ee][+-]\d+"
+    r"|\d\d?-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+    r"|#(N/A|NAME\?|(REF|VALUE|NUM|NULL|SPILL|DIV/0)!|##+)"
+)
+# A leading apostrophe marks as text what would otherwise be run, trimmed or refused. Before
+# anything else it is part of the value, as in 's-Hertogenbosch.
+_NEEDS_MARK = re.compile(rf'"*{_FORMULA_SIGN}.*|\s.*|.*\s|{_MANGLED.pattern}', re.DOTALL)
+_MARKED = re.compile(rf"'+({_NEEDS_MARK.pattern}|\d+)", re.DOTALL)
+# Where the list separator is not a comma, a spreadsheet starts new cells inside ours.
+_INNER_FORMULA = re.compile(rf"""([;\t\r\n])(?=['" ]*{_FORMULA_SIGN})""")
+_INNER_MARK = re.compile(rf"""([;\t\r\n])'(?=['" ]*{_FORMULA_SIGN})""")
+_TEXT_FORMULA = re.compile(r'="((?:[^"]|"")*)"')
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+
+# The letters that Windows' Western, Central European and Turkish code pages all put at one byte.
+_AGREED_LETTERS = frozenset(
+    letter
+    for byte in (bytes([number]) for number in range(0xC0, 0x100))
+    if (letter := byte.decode("cp1252")) == byte.decode("cp1250") == byte.decode("cp1254")
+    and letter.isalpha()
+)
+
+
+def print_csv(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], output: Path | None = None
+) -> None:
+    """UTF-8 whatever the locale. `read_cell` undoes the escaping."""
+    spell = printable if output is None and sys.stdout.isatty() else str
+    lines = (",".join(_quote(spell(_escape(c))) for c in row) for row in chain([headers], rows))
+    data = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
+    if output is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        output.write_bytes(data)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot write {output}: {error.strerror}.") from error
+
+
+def read_rows(
+    stream: io.BufferedReader, is_header: Callable[[list[str]], bool]
+) -> Iterator[tuple[int, list[str]]]:
+    """The header, then each row that is not empty, with the line it starts on.
+
+    Whichever delimiter reveals the header is the file's, so `sep=;` is just another title.
+    Without a header there are no rows.
+    """
+    lines = text_lines(stream, _SAVE_AS)
+    for number, line in enumerate(islice(lines, _MAX_TITLE_LINES), 1):
+        for delimiter in _DELIMITERS:
+            if is_header([cell.strip().strip('"') for cell in line.split(delimiter)]):
+                yield from _rows(chain([line], lines), delimiter, number)
+                return
+
+
+def read_cell(cell: str) -> str:
+    """The value that was meant, without padding or escapes."""
+    if not cell.isascii() and UNDECODED.search(cell):
+        cell = _from_code_page(cell)
+    value = cell.strip()
+    if value.startswith("'") and _MARKED.fullmatch(cell.lstrip()):
+        value = cell.lstrip()[1:]
+    elif value.startswith("=") and (formula := _TEXT_FORMULA.fullmatch(value)):
+        return formula[1].replace('""', '"')
+    elif _MANGLED.fullmatch(value):
+        raise InvalidInputError(
+            f"{value!r} looks like a value that a spreadsheet rewrote. Format the column as text "
+            f"and type it again, or write '{value} if it is meant."
+        )
+    return _INNER_MARK.sub(r"\1", value) if "'" in value else value
+
+
+def _rows(lines: Iterable[str], delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
+    # Strict, or a quote left open would swallow the rows below it in silence.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = first
+    try:
+        for cells in reader:
+            if "".join(cells).strip(" \t\r\n\xa0\x1a"):  # DOS tools end a file with Ctrl-Z
+                yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise InvalidInputError(
+            f"line {line}: a quote is left open, or something follows a closing quote ({error}). "
+            "Put quotes around the whole cell, and double those inside it."
+        ) from error
+
+
+def _from_code_page(cell: str) -> str:
+    """Reads Zürich, but not what may as well be Polish, Greek, Russian or Japanese."""
+    data = cell.encode(errors="surrogateescape")
+    text = data.decode("cp1252", "replace").strip()
+    agreed = all(letter.isascii() or letter in _AGREED_LETTERS for letter in text)
+    words = re.findall(r"[^\W\d_]+", text)
+    if not agreed or not all(re.search("[A-Za-z]", word) for word in words):
+        shown = data.decode("ascii", "backslashreplace")
+        raise InvalidInputError(
+            f"'{printable(shown):.80}' is not UTF-8, and reads differently from one Windows code "
+            f"page to the next. Open the file where it was made. {_SAVE_AS}"
+        )
+    return text
+
+
+def _escape(value: str) -> str:
+    value = _INNER_FORMULA.sub(r"\1'", value)
+    return f"'{value}" if _NEEDS_MARK.fullmatch(value) or _MARKED.fullmatch(value) else value
+
+
+def _quote(cell: str) -> str:
+    # The csv module leaves a lone CR, a semicolon and a tab unquoted.
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
