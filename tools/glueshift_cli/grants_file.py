@@ -22,7 +22,7 @@ COLUMNS = ("user", "table", "record_type", "all_rows", "group", "record_type_col
 
 _NOTE = "(note)"
 _HEADINGS = {column.replace("_", ""): column for column in COLUMNS} | dict.fromkeys(
-    ("comment", "comments", "note", "notes", "description", "reason", "ticket"), _NOTE
+    ("comment", "comments", "note", "notes", "remarks", "description", "reason", "ticket"), _NOTE
 )
 # Spreadsheets write TRUE and FALSE in the language of whoever saved the file.
 _TRUE = "true yes y 1 x wahr vrai verdadero verdadeiro vero waar sant sand sann tosi prawda pravda"

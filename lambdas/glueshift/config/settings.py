@@ -130,7 +130,7 @@ def _stray(lines: list[str], error: tomllib.TOMLDecodeError) -> str:
     line = lines[int(place[1]) - 1] if place and int(place[1]) <= len(lines) else ""
     stray = re.search(r"[^\x00-\x7f]", line.partition("#")[0])
     if not stray:
-        return ""
+        return f" That line reads {line.strip()!r:.80}." if line.strip() else ""
     if UNDECODED.match(stray[0]):
         return f" That line is not UTF-8, and may have curly quotes. {_SAVE_AS}"
     name = unicodedata.name(stray[0], ascii(stray[0])).lower()

@@ -1,0 +1,52 @@
+import csv
+import io
+import re
+import sys
+from datetime import UTC, datetime
+
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from glueshift.access.model import Grant
+from glueshift_cli.grants_file import export_grants, read_grants
+from glueshift_cli.spreadsheet import print_csv
+
+AWKWARD = [
+    *" \t\r\n\xa0\ufeff\x1a'\",;|=+-@#＝",
+    *("a", "é", "007", "1E5", "1.2E+11", "-5", "=x", '="1"', "#N/A", "1-Mar", "user", "sep=;"),
+]
+texts = st.one_of(
+    st.lists(st.sampled_from(AWKWARD), min_size=1, max_size=5).map("".join),
+    st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=8),
+).filter(str.strip)
+
+
+@settings(max_examples=500)
+@example(name="+ana@corp", value="'=x;'=y\n=z", in_group=False, expiring=True)
+@given(name=texts, value=st.none() | texts, in_group=st.booleans(), expiring=st.booleans())
+def test_an_export_reads_back_the_same_and_holds_no_formula(
+    tmp_path_factory, name, value, in_group, expiring
+):
+    user, group = ("", name) if in_group else (name, "")
+    expiry = datetime(2027, 1, 2, 3, 4, 5, tzinfo=UTC) if expiring else None
+    grant = Grant(user, 1, group, '"-a.b".c', value is None, value or "", value, expiry).to_json()
+    file = tmp_path_factory.getbasetemp() / "export.csv"
+
+    print_csv(*export_grants([grant | {"status": "active"}]), file)
+
+    assert read_grants(file) == [{"line": 2} | {key: grant[key] for key in grant if grant[key]}]
+    text = file.read_bytes().decode()
+    for delimiter in ",;\t":
+        for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter):
+            assert not [cell for cell in row if re.match(r" *[=+\-@]", cell)]
+
+
+def test_output_is_utf8_in_any_locale_and_spelled_out_on_a_terminal(monkeypatch):
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    for stream, cell in ((io.BytesIO(), "é\x1b[2J"), (Terminal(), r"é\x1b[2J")):
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(stream, "ascii"))
+        print_csv(["a", "b"], [["é\x1b[2J", "=1"]])
+        assert stream.getvalue().decode() == f"a,b\n{cell},'=1\n"
