@@ -9,10 +9,16 @@ from glueshift_sandbox.dialect import refusal
 
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^'\\]|''|\\.)*'|%s""", re.DOTALL)
 _REPEATED = re.compile(r"(, (?:[^,()]|\([^()]*\))+?)(?:\1(?=[,\s)]|$))+")
+# sqlfluff lacks these forms of https://docs.aws.amazon.com/redshift/latest/dg/r_GRANT.html
+_SQLFLUFF_GAPS = {
+    r'^(GRANT ROLE "x" TO "x")(, "x")+$': r"\1",
+    r"^GRANT ACCESS SYSTEM TABLE TO ROLE": 'GRANT ROLE "x" TO ROLE',
+}
 
 
 def faults(sql):
     """Why Redshift would refuse this statement: by the deny-list, then by sqlfluff's parser."""
+    sql = re.sub(r"(\([%s, ]+\))(, \1)+", r"\1, \1", sql)  # a thousand rows parse like two
     denied = refusal(sql.replace("%s", "$1"))
     return [denied] if denied else list(_parse_faults(_shape(sql)))
 
@@ -20,6 +26,8 @@ def faults(sql):
 def _shape(sql):
     """The statement without its names, values and repetition, so each kind is parsed once."""
     plain = _QUOTED.sub(lambda token: '"x"' if token[0][0] == '"' else "'x'", sql)
+    for gap, stand_in in _SQLFLUFF_GAPS.items():
+        plain = re.sub(gap, stand_in, plain)
     return _REPEATED.sub(r"\1", re.sub(r"\b\d+\b", "1", plain))
 
 

@@ -147,7 +147,7 @@ class Glueshift(Construct):
             "permissions",
             name=self._config.names.permissions_function,
             description="Grants and revokes rows. Whoever may invoke it decides who reads what",
-            timeout=Duration.minutes(5),
+            timeout=Duration.minutes(15),
             environment={"GLUESHIFT_PERMISSIONS_SECRET": self.permissions_secret.secret_arn},
             rights=rights.read_secret(self.permissions_secret.secret_arn),
         )

@@ -56,6 +56,10 @@ class Names:
         return f"{self.deployment}_reader"
 
     @property
+    def inspector_role(self) -> str:
+        return f"{self.deployment}_inspector"
+
+    @property
     def control_schema(self) -> str:
         return self.deployment
 

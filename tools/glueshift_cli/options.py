@@ -18,6 +18,7 @@ DEFAULT_CONFIG = Path("glueshift.toml")
 Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+reason_option = click.option("--reason", default="", help="Why, for the audit log.")
 
 
 def target_options(command: Command) -> Command:

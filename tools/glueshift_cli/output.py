@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import click
 from rich import box
@@ -63,3 +64,16 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rows_of(grant: Mapping[str, Any]) -> str:
+    if grant["all_rows"]:
+        return "all rows"
+    return f"{grant['record_type_column']} = {grant['record_type']}"
+
+
+def describe_grant(grant: Mapping[str, Any]) -> str:
+    holder = grant["user"] or f"group {grant['group']}"
+    until = f", until {grant['expires_at']}" if grant["expires_at"] else ""
+    idle = f" ({grant['status']}: {grant['why']})" if grant.get("why") else ""
+    return f"{holder} on {grant['table']}, {rows_of(grant)}{until}{idle}"

@@ -3,12 +3,14 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import boto3
 from botocore.config import Config
 
-from glueshift.aws import NotFoundError, aws_errors
+from glueshift.access.paging import MovedOnError
+from glueshift.aws import CLIENT_CONFIG, NotFoundError, aws_errors
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.names import Names
 
@@ -16,6 +18,8 @@ Json = dict[str, Any]
 
 # A function may run for 15 minutes, and a retry after a timeout would run it twice.
 _PATIENT = Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})
+_ERRORS = {kind.__name__: kind for kind in (InvalidInputError, MovedOnError)}
+_RESTARTS = 3
 
 
 class Remote:
@@ -34,6 +38,22 @@ class Remote:
 
     def setup(self, payload: Mapping[str, object]) -> Json:
         return self._invoke(self._names.setup_function, payload)
+
+    def change(self, payload: Json, reason: str) -> Json:
+        """Call the permissions function, saying who asks and why."""
+        with aws_errors("sts:GetCallerIdentity"):
+            actor = self.session.client("sts", config=CLIENT_CONFIG).get_caller_identity()["Arn"]
+        return self.permissions(payload | {"actor": actor, "reason": reason})
+
+    def collect(self, key: str, /, **options: object) -> Json:
+        """The permissions function's reply, with the list under `key` joined from every page."""
+        payload = {name: value for name, value in options.items() if value is not None}
+        for _ in range(_RESTARTS):
+            with suppress(MovedOnError):
+                replies = list(pages(self.permissions, payload))
+                replies[0].pop("next")
+                return replies[0] | {key: [row for reply in replies for row in reply[key]]}
+        raise GlueshiftError("The permissions keep changing between pages. Try again, or filter.")
 
     def status(self) -> Json:
         replies = list(pages(self.sync, {"action": "status"}))
@@ -63,9 +83,8 @@ class Remote:
                 "Deploy it first, or check --deployment, --region and --profile."
             ) from error
         if "FunctionError" in response:
-            refused = reply.get("errorType") == InvalidInputError.__name__
             message = reply.get("errorMessage") or f"{function} failed. See its log."
-            raise (InvalidInputError if refused else GlueshiftError)(message)
+            raise _ERRORS.get(reply.get("errorType", ""), GlueshiftError)(message)
         return reply
 
 

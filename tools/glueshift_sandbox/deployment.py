@@ -16,6 +16,7 @@ from glueshift.handlers.permissions import PermissionsFunction
 from glueshift.handlers.runtime import Runtime, logger
 from glueshift.handlers.setup import SetupFunction
 from glueshift.handlers.sync import SyncFunction
+from glueshift.warehouse.sql import identifier
 from glueshift_sandbox.aws import ACCOUNT
 from glueshift_sandbox.fifo import FifoQueue, Message
 from glueshift_sandbox.functions import Function
@@ -61,6 +62,11 @@ class Deployment:
         self._rules = [EventPattern.load(json.dumps(p)) for p in event_patterns(config).values()]
         self._retire_functions()
         self.setup.invoke({"RequestType": "Update"})
+        # Redshift hashes or merges every equi-join. With stale statistics PostgreSQL may loop.
+        # https://docs.aws.amazon.com/redshift/latest/dg/c-the-query-plan.html
+        with self.sandbox.redshift.connect() as admin:
+            user = identifier(config.names.permissions_user)
+            admin.execute(f"ALTER USER {user} SET enable_nestloop TO off".encode())
 
     def roll_out(self) -> None:
         self.sync.invoke({"RequestType": "Update"})

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
@@ -16,9 +17,9 @@ from glueshift_sandbox.lake import GlueTable, Lake
 from glueshift_sandbox.names import LongNames
 from glueshift_sandbox.postgres import HOST, OWNER, Postgres
 from glueshift_sandbox.proxy import Client, Prepared, Proxy
-from glueshift_sandbox.refusals import Refusal, reason_to_refuse
+from glueshift_sandbox.refusals import Refusal, refusal
 from glueshift_sandbox.spectrum import Spectrum
-from glueshift_sandbox.tokens import Statement, quote
+from glueshift_sandbox.tokens import Statement, quote, statements
 
 __all__ = ["LocalRedshift", "Refusal"]
 
@@ -140,7 +141,7 @@ class LocalRedshift:
         self._observe(client, statement)
         if _is_psql_command(client, statement):
             return Prepared(translate(statement, self.names))
-        if reason := reason_to_refuse(statement):
+        if reason := _refusal(statement.source):
             raise Refusal("0A000", reason)
         self._check_target(statement)
         schema_sql = self._spectrum.schema_statement(statement, client.in_transaction)
@@ -153,8 +154,11 @@ class LocalRedshift:
             self._spectrum.reload(stand_ins, client.user)
             self._spectrum.refresh(statement, client.user)
 
-        sql = schema_sql or translate(statement, self.names)
-        return Prepared(sql, again, name_parameters(statement))
+        if schema_sql or statement.edits:
+            sql = schema_sql or translate(statement, self.names)
+            return Prepared(sql, again, name_parameters(statement))
+        sql, parameters = _translation(statement.source, self.names)
+        return Prepared(sql, again, parameters)
 
     def _observe(self, client: Client, statement: Statement) -> None:
         for observer in list(self.observers):
@@ -172,6 +176,16 @@ class LocalRedshift:
             raise Refusal("0A000", f'Materialized view "{target.name}" cannot be renamed')
         if not renames and kind == [("v",)]:
             raise Refusal("42809", f'"{target.name}" is a view, which cannot be written or locked')
+
+
+# The functions repeat a few long statements, and reading those again would take most of the time.
+_refusal = lru_cache(maxsize=64)(refusal)
+
+
+@lru_cache(maxsize=64)
+def _translation(sql: str, names: LongNames) -> tuple[str, frozenset[int]]:
+    (statement,) = statements(sql)
+    return translate(statement, names), name_parameters(statement)
 
 
 def _copying(server: psycopg.Connection[Any]) -> str:

@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+|--[^\n]*)
@@ -64,6 +65,7 @@ class Token:
         return fold(self.value)
 
 
+@lru_cache(maxsize=64)
 def tokenize(sql: str) -> list[Token]:
     tokens = []
     position = previous_end = 0

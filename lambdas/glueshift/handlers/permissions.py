@@ -1,60 +1,37 @@
-"""The permissions function: it alone writes the permissions table."""
+"""The permissions function: it alone writes the permissions tables."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import asdict
 from functools import cache
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from glueshift.access.grants import Grant, Grants
+from glueshift.access.actions import READS, WRITES, Call, Work
+from glueshift.access.model import Json
+from glueshift.access.store import Store
 from glueshift.config.section import Section
 from glueshift.handlers.runtime import Runtime, logger
-from glueshift.names import MAX_RECORD_TYPE_BYTES
-from glueshift.tables import TableName
-from glueshift.text import byte_length
-
-Reply = Mapping[str, Any]
+from glueshift.warehouse.connection import retrying
 
 
 class PermissionsFunction:
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+        self.config = runtime.config
         user = runtime.config.names.permissions_user
         self.connection = runtime.connection(runtime.secret("PERMISSIONS_SECRET", user))
+        self.store = Store(self.connection, runtime.clock)
 
-    def __call__(self, event: Any, context: LambdaContext) -> Reply:
+    def __call__(self, event: Any, context: LambdaContext) -> Json:
         payload = Section("payload", event)
-        action = payload.choice("action", ("grant", "revoke"))
-        user, name = payload.text("user"), payload.parsed("table", TableName.parse)
-        all_rows, values = payload.flag("all_rows"), payload.texts("record_types", ())
+        action = payload.choice("action", (*WRITES, *READS))
+        call = Call(payload, self.config, self.store, context.aws_request_id)
+        work: Work = getattr(call, action)()
         payload.finish()
-        if payload.has("record_types") and (all_rows or not values):
-            raise payload.error("give some record_types, or all_rows, but not both.")
-        if any(byte_length(v) > MAX_RECORD_TYPE_BYTES or v.endswith(" ") for v in values):
-            raise payload.error("a record type holds up to 256 bytes, and cannot end in a space.")
-
-        table, grants = (
-            str(name),
-            Grants(self.connection, self.runtime.clock, context.aws_request_id),
-        )
-        if action == "revoke":
-            change = grants.revoke(
-                user, table, lambda g: g.record_type in values if values else g.all_rows >= all_rows
-            )
-        elif all_rows:
-            change = grants.grant(user, table, [Grant(table, True, "", None)])
-        elif values:
-            column = self.runtime.config.policy(name).record_type_column or ""
-            change = grants.grant(user, table, [Grant(table, False, column, v) for v in values])
-        else:
-            raise payload.error("a grant needs record_types or all_rows.")
-        logger.info("Changed access", action=action, user=user, table=table)
-        return {
-            "added" if action == "grant" else "removed": list(map(asdict, change.changed)),
-            "remaining": list(map(asdict, change.remaining)),
-        }
+        seconds = context.get_remaining_time_in_millis() // 2000
+        retrying(lambda: self.connection.set_timeout(seconds), attempts=2)
+        reply = (self.store.writing if action in WRITES else self.store.reading)(work)
+        logger.info("Done", action=action)
+        return reply
 
 
 @cache
@@ -63,5 +40,5 @@ def _function() -> PermissionsFunction:
 
 
 @logger.inject_lambda_context
-def handler(event: Any, context: LambdaContext) -> Reply:
+def handler(event: Any, context: LambdaContext) -> Json:
     return _function()(event, context)

@@ -16,7 +16,7 @@ def is_installed(admin: Connection) -> bool:
     return bool(admin.run("find_schema_version", admin.names.control_schema))
 
 
-def install(admin: Connection, logins: list[Login], version: int | None = None) -> None:
+def install(admin: Connection, logins: list[Login]) -> None:
     """Safe to repeat. A newer schema is left alone, so that a deploy can roll back."""
     with admin.transaction():
         if not is_installed(admin):
@@ -27,7 +27,7 @@ def install(admin: Connection, logins: list[Login], version: int | None = None) 
                     "set_password", user=identifier(login.user), password=literal(login.password)
                 )
     parts = deployment_parts(admin.names)
-    for number, script in sorted(_scripts().items())[:version]:
+    for number, script in sorted(_scripts().items()):
         with admin.transaction():
             admin.run("lock_schema_version")
             if admin.run("schema_version")[0][0] < number:

@@ -64,6 +64,7 @@ def deployment_parts(names: Names) -> dict[str, Sql]:
         "sync": identifier(names.sync_user),
         "permissions": identifier(names.permissions_user),
         "reader": identifier(names.reader_role),
+        "inspector": identifier(names.inspector_role),
     }
 
 
