@@ -1,4 +1,4 @@
-"""`explain` and `audit --as-of` against what each user's own query returned, over seeded histories."""
+"""`explain` and `audit --as-of` against what each user really read, over seeded histories."""
 
 import random
 import time
