@@ -1,11 +1,14 @@
 """`glueshift grants`: all the grants at once, as a list or as a file."""
 
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from glueshift.access.uploads import pack
+from glueshift.errors import InvalidInputError
+from glueshift_cli import lakekeeper
 from glueshift_cli.grants_file import export_grants, read_grants
 from glueshift_cli.options import json_option, reason_option, with_remote
 from glueshift_cli.output import (
@@ -106,7 +109,45 @@ def apply(remote: Remote, file: Path, reason: str, as_json: bool, **options: boo
     reconcile(remote, read_grants(file), {"action": "apply", **options}, reason, as_json)
 
 
-def reconcile(remote: Remote, rows: list[Json], payload: Json, reason: str, as_json: bool) -> None:
+@grants.group("import")
+def import_grants() -> None:
+    """Take grants from another system."""
+
+
+@import_grants.command("lakekeeper")
+@click.option("--plan", "--dry-run", "planning", is_flag=True, help="Only show what would change.")
+@click.option("--prune", is_flag=True, help="Also revoke imported grants that are no longer due.")
+@mass_revoke_option
+@reason_option
+@json_option
+@with_remote
+def import_lakekeeper(
+    remote: Remote, planning: bool, reason: str, as_json: bool, **options: bool
+) -> None:
+    """Grant what Lakekeeper lets each mapped user and role read, all or nothing."""
+    rows, notes = lakekeeper.read_rights(remote)
+    payload = (
+        {"action": "plan", "prune": options["prune"]}
+        if planning
+        else {"action": "apply", **options}
+    )
+    try:
+        reconcile(
+            remote, rows, payload | {"origin": lakekeeper.ORIGIN}, reason, as_json, notes=notes
+        )
+    except InvalidInputError as error:
+        raise lakekeeper.without_lines(error) from error
+
+
+def reconcile(
+    remote: Remote,
+    rows: list[Json],
+    payload: Json,
+    reason: str,
+    as_json: bool,
+    *,
+    notes: Sequence[str] = (),
+) -> None:
     """Plan or apply these rows, and report."""
     applying = payload["action"] == "apply"
     with progress("Applying" if applying else "Planning") as report:
@@ -118,6 +159,7 @@ def reconcile(remote: Remote, rows: list[Json], payload: Json, reason: str, as_j
             remote.permissions({"action": "upload", **part})
         report(len(parts), len(parts) + 1)
         reply = remote.change(payload, reason) if applying else remote.collect("changes", **payload)
+    reply["notes"] = [*notes, *reply["notes"]]
     if as_json:
         print_json(reply)
         return

@@ -1,0 +1,267 @@
+"""Asks Lakekeeper who may read each table, and turns the answers into rows of grants.
+
+A table's own assignments leave out inherited rights, so this uses the batch check:
+https://docs.lakekeeper.io/docs/latest/api/management/
+A reply may echo a token, so no error quotes a reply, or is chained to an error that might.
+"""
+
+import json
+import re
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from urllib.parse import urlencode
+
+import urllib3
+
+from glueshift.access.bulk import MAX_FAULTS, MAX_ROWS
+from glueshift.access.model import TABLE_NAME_COLUMN
+from glueshift.aws import CLIENT_CONFIG
+from glueshift.catalog.oauth import TIMEOUT, Tokens
+from glueshift.config import Config, parse_config
+from glueshift.config.lakekeeper import Lakekeeper
+from glueshift.config.sources import Source
+from glueshift.errors import InvalidInputError, PermanentError, TransientError
+from glueshift.names import MAX_RECORD_TYPE_BYTES
+from glueshift.tables import TableName
+from glueshift.text import byte_length
+from glueshift_cli.output import counted, progress
+from glueshift_cli.remote import Json, Remote
+
+ORIGIN = "lakekeeper"
+
+_MAX_CHECKS = 1000  # Lakekeeper's limit for one call
+_PARALLEL = 4
+_PAUSES = (0.5, 2.0, 6.0)
+_MAX_REPLY_BYTES = 2**20
+_REMEDIES = {
+    400: "Check the ids in users and roles.",
+    401: "Check token_url and scope. Lakekeeper takes only JWTs, and Zitadel's tokens are opaque "
+    "unless the service account says otherwise.",
+    403: "The client must be allowed to read the table's assignments, as with manage_grants.",
+    404: "The table, role or warehouse is gone or hidden from the client, or the url is wrong. "
+    "For a dropped table, run `glueshift sync --wait`, or add it to exclude in [sync].",
+}
+
+
+@dataclass(frozen=True)
+class _Identity:
+    kind: str  # "user" or "role"
+    id: str
+    holder: tuple[str, str] | None  # the key and value that name it in a grant
+
+
+@dataclass(frozen=True)
+class _Check:
+    namespace: str
+    table: TableName
+    identity: _Identity
+
+
+class _RefusedError(PermanentError):
+    def __init__(self, url: str, status: int, about: str = "") -> None:
+        remedy = _REMEDIES.get(status, "Check the url. Redirects are not followed.")
+        super().__init__(f"{url} answered {status}{about}. {remedy}")
+        self.status = status
+
+
+def read_rights(remote: Remote) -> tuple[list[Json], list[str]]:
+    """Every grant that Lakekeeper calls for, and notes on the tables that are left out."""
+    config = parse_config(remote.sync({"action": "config"})["config"])
+    servers = [_Server(s, s.lakekeeper, remote) for s in config.sources if s.lakekeeper]
+    if not servers:
+        raise InvalidInputError(
+            "The deployed configuration has no [rest_catalogs.lakekeeper]. Add it, and deploy."
+        )
+    known = remote.status()["tables"]
+    rows: dict[tuple[object, ...], Json] = {}  # two identities may stand for one holder
+    notes: list[str] = []
+    for server in servers:
+        tables = _tables(config, server, known, notes)
+        try:
+            for check in server.allowed(tables):
+                kind, name = _holder(check)
+                rows[kind, name, check.table] = {kind: name, **tables[check.table]}
+                if len(rows) > MAX_ROWS:
+                    raise PermanentError(
+                        f"One import takes up to {MAX_ROWS:,} grants. Map roles, not users."
+                    )
+        except (PermanentError, TransientError) as error:
+            raise PermanentError(f"Nothing was changed. {error}") from None
+    if len(notes) > MAX_FAULTS:
+        notes[MAX_FAULTS:] = [f"There are {counted(len(notes) - MAX_FAULTS, 'more such note')}."]
+    return list(rows.values()), notes
+
+
+def without_lines(error: InvalidInputError) -> InvalidInputError:
+    """The rows come from no file, so point at the setting that made them."""
+    text = re.sub(r"(?m)^line \d+: user: ", "users in [rest_catalogs.lakekeeper]: ", str(error))
+    lines = re.sub(r"(?m)^line \d+: ", "", text).splitlines()
+    return InvalidInputError("\n".join(dict.fromkeys(lines)))
+
+
+def _holder(check: _Check) -> tuple[str, str]:
+    if check.identity.holder is None:
+        raise PermanentError(
+            f"Lakekeeper lets a user who does not exist read {check.table}, so its answers do not "
+            "tell readers apart. Check that it runs with an authorizer other than allowall."
+        )
+    return check.identity.holder
+
+
+def _tables(
+    config: Config, server: "_Server", known: list[Json], notes: list[str]
+) -> dict[TableName, Json]:
+    """For each table to ask about, what a reader of it is granted."""
+    tables: dict[TableName, Json] = {}
+    for database in sorted(server.namespaces.keys() - {entry["database"] for entry in known}):
+        notes.append(f"No table of {database} is known. If it has some, run `glueshift sync`.")
+    for entry in known:
+        name = TableName(entry["database"], entry["table"])
+        if name.database not in server.namespaces or not config.covers(name):
+            continue
+        policy = config.policy(name)
+        if entry["deleted"]:
+            notes.append(f"{name} is left out: it was dropped from the catalog.")
+        elif not (policy.record_type_column or policy.conflicts) and _is_record_type(name.table):
+            # Unlike all rows, this goes dormant if the table gets a record-type column later.
+            rows = {"record_type": name.table, "record_type_column": TABLE_NAME_COLUMN}
+            tables[name] = {"table": str(name), **rows}
+        elif any(pattern.matches(name) for pattern in server.settings.all_rows_on):
+            tables[name] = {"table": str(name), "all_rows": True}
+        else:
+            why = "its name cannot be a record type"
+            if policy.record_type_column:
+                why = f"its rows are secured by {policy.record_type_column}"
+            elif policy.conflicts:
+                why = "its rules conflict"
+            notes.append(
+                f"{name} is left out: {why}. To show its readers all rows, add it to all_rows_on."
+            )
+    return tables
+
+
+def _is_record_type(text: str) -> bool:
+    return text == text.rstrip() and byte_length(text) <= MAX_RECORD_TYPE_BYTES
+
+
+class _Server:
+    def __init__(self, source: Source, settings: Lakekeeper, remote: Remote) -> None:
+        self.settings = settings
+        self.namespaces = {namespace.database: namespace.name for namespace in source.namespaces}
+        self._source = source
+        self._url = f"{settings.url}/management/v1/action/batch-check"
+        secrets = remote.session.client("secretsmanager", config=CLIENT_CONFIG)
+        self._tokens = Tokens(source.oauth, secrets) if source.oauth else None
+        self._token_lock = threading.Lock()
+        self._http = urllib3.PoolManager(maxsize=_PARALLEL, timeout=TIMEOUT, retries=False)
+
+    def allowed(self, tables: Iterable[TableName]) -> Iterator[_Check]:
+        self._check_warehouse()
+        identities = [
+            # A server that enforces nothing, or answers for the caller, allows this one too.
+            _Identity("user", f"oidc~glueshift-nobody-{uuid.uuid4().hex}", None),
+            *(_Identity("user", key, ("user", name)) for key, name in self.settings.users.items()),
+            *(_Identity("role", key, ("group", name)) for key, name in self.settings.roles.items()),
+        ]
+        names = list(tables)
+        checks = (_Check(self.namespaces[t.database], t, who) for t in names for who in identities)
+        batches = iter(lambda: list(islice(checks, _MAX_CHECKS)), [])
+        done = 0
+        with ThreadPoolExecutor(_PARALLEL) as pool, progress("Asking Lakekeeper") as report:
+            while wave := list(islice(batches, _PARALLEL)):
+                for allowed in pool.map(self._ask_or_explain, wave):
+                    yield from allowed
+                done += sum(map(len, wave))
+                report(done, len(names) * len(identities))
+
+    def _check_warehouse(self) -> None:
+        """Another warehouse may have the same tables, and more generous rights on them."""
+        url = f"{self._source.uri}/v1/config?{urlencode({'warehouse': self._source.warehouse})}"
+        match self._call(url):
+            case {"overrides": {"prefix": prefix}} | {"defaults": {"prefix": prefix}} if (
+                self.settings.warehouse_id in str(prefix)  # a server may add text around it
+            ):
+                return
+        raise PermanentError(
+            f"warehouse_id is not the id of the warehouse {self._source.warehouse!r}, "
+            "which the tables come from. Copy it from Lakekeeper."
+        )
+
+    def _ask_or_explain(self, checks: list[_Check]) -> list[_Check]:
+        """One bad check fails its whole call, so halve the call until that check is found."""
+        try:
+            return self._ask(checks)
+        except _RefusedError as error:
+            if error.status not in (400, 403, 404):
+                raise
+            if len(checks) == 1:
+                who = checks[0].identity
+                about = f" for {checks[0].table}" + (f" and {who.id}" if who.holder else "")
+                raise _RefusedError(self._url, error.status, about) from None
+            self._ask_or_explain(checks[: len(checks) // 2])
+            self._ask_or_explain(checks[len(checks) // 2 :])
+            raise
+
+    def _ask(self, checks: list[_Check]) -> list[_Check]:
+        asked = {str(number): check for number, check in enumerate(checks)}
+        items = [self._item(key, check) for key, check in asked.items()]
+        # Without the flag, a table that is not found reads as a denial, and so as a revoke.
+        reply = self._call(self._url, {"checks": items, "error-on-not-found": True})
+        results = reply.get("results") if isinstance(reply, dict) else None
+        answers: dict[str, bool] = {}
+        for result in results if isinstance(results, list) and len(results) == len(asked) else ():
+            match result:
+                case {"id": str(key), "allowed": bool(allowed)}:
+                    answers[key] = allowed
+        if answers.keys() != asked.keys():
+            raise PermanentError(
+                f"{self._url} did not give one yes or no for each check. See Lakekeeper's log."
+            )
+        return [check for key, check in asked.items() if answers[key]]
+
+    def _item(self, key: str, check: _Check) -> Json:
+        table = {
+            "warehouse-id": self.settings.warehouse_id,
+            "namespace": [check.namespace],
+            "table": check.table.table,
+            "action": {"action": "read_data"},
+        }
+        identity = {check.identity.kind: check.identity.id}
+        return {"id": key, "identity": identity, "operation": {"table": table}}
+
+    def _call(self, url: str, body: Json | None = None) -> object:
+        for pause in _PAUSES:
+            try:
+                return self._call_once(url, body)
+            except TransientError:
+                time.sleep(pause)
+        return self._call_once(url, body)
+
+    def _call_once(self, url: str, body: Json | None) -> object:
+        with self._token_lock:
+            headers = {"Authorization": self._tokens.authorization()} if self._tokens else {}
+        try:
+            with self._http.request(
+                "POST" if body else "GET",
+                url,
+                json=body,
+                headers=headers,
+                redirect=False,
+                preload_content=False,
+            ) as response:
+                status, data = response.status, response.read(_MAX_REPLY_BYTES)
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise TransientError(f"Cannot reach {url} ({type(error).__name__}).") from None
+        if status == 429 or status >= 500:
+            raise TransientError(f"{url} keeps answering {status}. Try again later.")
+        if status != 200:
+            raise _RefusedError(url, status)
+        try:
+            return json.loads(data)
+        except (ValueError, RecursionError):
+            raise PermanentError(f"{url} did not answer in JSON. Check the address.") from None
