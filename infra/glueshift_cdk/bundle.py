@@ -1,12 +1,12 @@
-"""The functions' code, assembled from what is installed here: no Docker and no network.
+"""The functions' code, assembled from what is installed here, without Docker.
 
-Everything in it is pure Python, so the machine that synthesizes need not resemble Lambda.
+It is pure Python unless a REST catalog needs pyiceberg, whose native code `wheels` provides.
 """
 
 import hashlib
 import py_compile
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module, metadata
@@ -16,15 +16,16 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from glueshift.errors import InvalidInputError
+from glueshift_cdk.wheels import GLIBC, built_for_lambda
 
 CONFIG_FILE = "glueshift.toml"
-PYTHON_VERSIONS = ("3.11", "3.12", "3.13", "3.14")
+PYTHON_VERSIONS = tuple(GLIBC)
 
 # An editable install keeps `glueshift.sql` outside the folder of `glueshift`.
 _PACKAGES = ("glueshift", "glueshift.sql")
 _LIBRARIES = ("aws-lambda-powertools", "boto3", "redshift-connector")
 # The driver imports these only to sign in through an identity provider, and lxml is native.
-_UNUSED_LIBRARIES = frozenset({"beautifulsoup4", "lxml", "requests", "setuptools"})
+_UNUSED_BY = {"redshift-connector": {"beautifulsoup4", "lxml", "requests", "setuptools"}}
 # botocore's models of all other services are most of its size.
 _SERVICES = frozenset(
     {
@@ -43,7 +44,6 @@ _SERVICES = frozenset(
 )
 # These differ with the installer and the folder, and would change the digest.
 _INSTALLER_FILES = frozenset({"INSTALLER", "RECORD", "REQUESTED", "direct_url.json"})
-_NATIVE_SUFFIXES = frozenset({".so", ".pyd", ".dylib", ".dll"})
 
 
 @dataclass(frozen=True)
@@ -73,18 +73,21 @@ class Bundle:
                 _compile(target, shown_as=f"/var/task/{path}")
 
 
-def collect_bundle(config_text: str) -> Bundle:
-    """Gather the installed `glueshift`, its libraries and the configuration."""
+def collect_bundle(config_text: str, *, rest: bool = False) -> Bundle:
+    """Gather the installed `glueshift`, its libraries and the configuration.
+
+    `rest` adds pyiceberg, without its extras: reading metadata needs no pyarrow.
+    """
     version = f"{sys.version_info[0]}.{sys.version_info[1]}"
     if version not in PYTHON_VERSIONS:
         raise InvalidInputError(
             f"The functions run on the Python version that synthesizes them, and {version} is "
             f"not supported. Use one of {', '.join(PYTHON_VERSIONS)}."
         )
-    sources = dict(_own_files())
-    for library in _libraries():
-        sources.update(_library_files(library))
-    files = {path: source.read_bytes() for path, source in sources.items()}
+    files = {path: source.read_bytes() for path, source in _own_files()}
+    for installed in _libraries([*_LIBRARIES, "pyiceberg"] if rest else _LIBRARIES):
+        with built_for_lambda(installed, version) as library:
+            files |= {path: source.read_bytes() for path, source in _library_files(library)}
     files[PurePosixPath(CONFIG_FILE)] = config_text.encode()
     return Bundle(files, version)
 
@@ -96,15 +99,23 @@ def _own_files() -> Iterator[tuple[PurePosixPath, Path]]:
             yield PurePosixPath(*package.split("."), *source.relative_to(folder).parts), source
 
 
-def _libraries() -> list[metadata.Distribution]:
+def _libraries(names: Iterable[str]) -> list[metadata.Distribution]:
     found: dict[str, metadata.Distribution] = {}
-    waiting = list(_LIBRARIES)
+    waiting = list(names)
     while waiting:
         name = canonicalize_name(waiting.pop())
-        if name in found or name in _UNUSED_LIBRARIES:
+        if name in found:
             continue
-        found[name] = metadata.distribution(name)
+        try:
+            found[name] = metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            raise InvalidInputError(
+                f"The functions need {name}, which is not installed. Install Glueshift with its "
+                'extras: pip install -c requirements.txt ".[cdk,rest]".'
+            ) from None
         for needed in map(Requirement, found[name].requires or ()):
+            if canonicalize_name(needed.name) in _UNUSED_BY.get(name, ()):
+                continue
             if needed.marker is None or needed.marker.evaluate({"extra": ""}):
                 waiting.append(needed.name)
     return list(found.values())
@@ -117,18 +128,13 @@ def _library_files(library: metadata.Distribution) -> Iterator[tuple[PurePosixPa
             "Synthesize from a virtual environment."
         )
     for file in library.files:
-        if file.suffix in _NATIVE_SUFFIXES:
-            raise InvalidInputError(
-                f"{library.name} {library.version} holds native code ({file}), which may not run "
-                "on Lambda. Install the version that Glueshift's requirements.txt pins."
-            )
         if _is_needed(file):
             yield PurePosixPath(file), Path(file.locate())
 
 
 def _is_needed(file: PurePosixPath) -> bool:
     match file.parts:
-        case ("..", *_):  # console scripts
+        case (".." | "bin", *_):  # console scripts
             return False
         case ("botocore", "data", service, _, *_):
             return service in _SERVICES

@@ -13,7 +13,7 @@ from glueshift.config import Config
 from glueshift.config.deploy import Redshift
 from glueshift.errors import InvalidInputError
 from glueshift.warehouse.migrations import latest_version
-from glueshift_cdk import rights
+from glueshift_cdk import rights, sources
 from glueshift_cdk.bundle import collect_bundle
 from glueshift_cdk.functions import Functions
 from glueshift_cdk.logins import Logins
@@ -58,7 +58,7 @@ class Glueshift(Construct):
             vpc_subnets=vpc_subnets,
             security_groups=security_groups,
         )
-        bundle = collect_bundle(config.text)
+        bundle = collect_bundle(config.text, rest=any(source.is_rest for source in config.sources))
         self._logins = Logins(self, "Logins", config=config, redshift=redshift)
         self._work = Work(self, "Work", name=config.name)
         self._functions = Functions(
@@ -88,13 +88,14 @@ class Glueshift(Construct):
                 "Logins": self._logins.digest,
             },
         )
-        self.sync_function.node.add_dependency(schema, *self._add_spectrum_policy())
+        links = sources.Sources(self, "Sources", sources=config.sources)
+        self.sync_function.node.add_dependency(schema, links, *self._add_spectrum_policy())
         self.permissions_function.node.add_dependency(schema)
         triggers = Triggers(
             self, "Triggers", config=config, function=self.sync_function, work=self._work
         )
         rollout = self._add_step("rollout", self.sync_function, {"Revision": bundle.digest})
-        rollout.node.add_dependency(self.sync_function, triggers)
+        rollout.node.add_dependency(self.sync_function, links, triggers)
 
     def _add_setup_function(self) -> lambda_.Function:
         redshift = self._redshift
@@ -136,6 +137,7 @@ class Glueshift(Construct):
             rights=[
                 *rights.read_secret(self.sync_secret.secret_arn),
                 *rights.read_catalog(self._config),
+                *sources.read_metadata(self._config.sources),
                 *self._work.process(),
                 *(rights.use_data_api(redshift) if uses_data_api(self._config) else ()),
             ],
@@ -153,7 +155,10 @@ class Glueshift(Construct):
         )
 
     def _add_spectrum_policy(self) -> list[iam.Policy]:
-        if self._config.lake is None:
+        config = self._config
+        reads = rights.read_lake(config, config.lake) if config.lake else []
+        reads += sources.read_rows(config.sources)
+        if not reads:
             return []
         role_name = self._redshift.spectrum_role_arn.rpartition("/")[2]
         policy = iam.Policy(
@@ -162,7 +167,7 @@ class Glueshift(Construct):
             policy_name=f"{self._config.name}-spectrum",
             roles=[iam.Role.from_role_name(self, "SpectrumRole", role_name)],
         )
-        rights.add_rights(policy, rights.read_lake(self._config, self._config.lake))
+        rights.add_rights(policy, reads)
         return [policy]
 
     def _add_step(

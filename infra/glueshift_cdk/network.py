@@ -52,7 +52,10 @@ class Placement(Construct):
             allow_all_outbound=False,
         )
         self.security_groups.insert(0, self.security_group)
-        for port, target in ((443, "AWS services"), (redshift.port, "Redshift")):
+        targets = {443: "AWS services", redshift.port: "Redshift"}
+        for port in sorted(port for source in config.sources for port in source.ports):
+            targets.setdefault(port, "Iceberg REST catalog")
+        for port, target in targets.items():
             self.security_group.add_egress_rule(ec2.Peer.any_ipv4(), ec2.Port.tcp(port), target)
 
         if redshift.security_group_id:
@@ -89,6 +92,8 @@ class Placement(Construct):
         unwanted = set(network.existing_endpoints)
         if not uses_data_api(config):
             unwanted.add("redshift-data")
+        if not any(source.bucket for source in config.sources):
+            unwanted.add("s3tables")
 
         for service in GATEWAY_SERVICES:
             if service not in unwanted:

@@ -13,6 +13,7 @@ from glueshift.config.deploy import Lake, Redshift
 from glueshift_cdk.nag import exempt_wildcard
 
 _GLUE_READS = ("GetDatabase", "GetDatabases", "GetPartitions", "GetTable", "GetTables")
+SPECTRUM_GLUE_READS = (*_GLUE_READS, "BatchGetPartition", "GetPartition")
 _UNSPELLABLE = re.compile(r"[^\w*./:=+@,-]", re.ASCII)
 
 
@@ -26,13 +27,21 @@ class Right:
     effect: iam.Effect = iam.Effect.ALLOW
 
 
+GET_DATA_ACCESS = Right(
+    "lakeformation",
+    ["GetDataAccess"],
+    ["*"],
+    "The action takes no resource; Lake Formation's own grants set its scope.",
+)
+
+
 def add_rights(policy: iam.Policy, rights: Iterable[Right]) -> None:
     for right in rights:
         policy.add_statements(
             iam.PolicyStatement(
                 effect=right.effect,
                 actions=[f"{right.service}:{action}" for action in right.actions],
-                resources=list(right.resources),
+                resources=list(dict.fromkeys(right.resources)),
                 conditions=right.conditions,
             )
         )
@@ -41,8 +50,8 @@ def add_rights(policy: iam.Policy, rights: Iterable[Right]) -> None:
                 exempt_wildcard(policy, resource, right.why_wildcard)
 
 
-def regional_arn(service: str, resource: str) -> str:
-    return f"arn:{Aws.PARTITION}:{service}:{Aws.REGION}:{Aws.ACCOUNT_ID}:{resource}"
+def regional_arn(service: str, resource: str, account: str = Aws.ACCOUNT_ID) -> str:
+    return f"arn:{Aws.PARTITION}:{service}:{Aws.REGION}:{account}:{resource}"
 
 
 def read_secret(secret_arn: str, key_arn: str | None = None) -> list[Right]:
@@ -57,16 +66,11 @@ def read_catalog(config: Config, actions: Sequence[str] = _GLUE_READS) -> list[R
     # An action needs its resource and every ancestor:
     # https://docs.aws.amazon.com/glue/latest/dg/glue-specifying-resource-arns.html
     resources = ["catalog"]
-    for database in map(_policy_pattern, config.databases):
+    for database in map(policy_pattern, config.databases):
         resources += [f"database/{database}", f"table/{database}/*"]
-    rights = [
-        Right(
-            "glue",
-            actions,
-            [regional_arn("glue", resource) for resource in resources],
-            why_wildcard="Any table may appear in a configured database, which may be a pattern.",
-        )
-    ]
+    arns = [regional_arn("glue", resource) for resource in resources]
+    why = "Any table may appear in a configured database, which may be a pattern."
+    rights = [Right("glue", actions, arns, why)] if config.databases else []
     if config.lake and config.lake.catalog_key_arn:
         rights.append(Right("kms", ["Decrypt"], [config.lake.catalog_key_arn]))
     return rights
@@ -74,11 +78,11 @@ def read_catalog(config: Config, actions: Sequence[str] = _GLUE_READS) -> list[R
 
 def read_lake(config: Config, lake: Lake) -> list[Right]:
     """The read-only part of https://docs.aws.amazon.com/redshift/latest/dg/c-spectrum-iam-policies.html"""
-    rights = read_catalog(config, (*_GLUE_READS, "BatchGetPartition", "GetPartition"))
+    rights = read_catalog(config, SPECTRUM_GLUE_READS)
     if lake.locations:
         s3 = f"arn:{Aws.PARTITION}:s3:::"
         buckets = sorted({s3 + place.bucket for place in lake.locations})
-        files = [f"{s3}{place.bucket}/{_policy_pattern(place.prefix)}*" for place in lake.locations]
+        files = [f"{s3}{place.bucket}/{policy_pattern(place.prefix)}*" for place in lake.locations]
         rights += [
             Right("s3", ["GetBucketLocation", "ListBucket"], buckets),
             Right("s3", ["GetObject"], files, "A table is every file under its location."),
@@ -86,8 +90,7 @@ def read_lake(config: Config, lake: Lake) -> list[Right]:
     if lake.key_arns:
         rights.append(Right("kms", ["Decrypt"], lake.key_arns))
     if lake.lake_formation:
-        why = "The action takes no resource; Lake Formation's own grants set its scope."
-        rights.append(Right("lakeformation", ["GetDataAccess"], ["*"], why))
+        rights.append(GET_DATA_ACCESS)
     return rights
 
 
@@ -134,7 +137,7 @@ def join_vpc(function_name: str) -> list[Right]:
     ]
 
 
-def _policy_pattern(pattern: str) -> str:
+def policy_pattern(pattern: str) -> str:
     """Spell for IAM a pattern in which only `*` is special.
 
     `?` and `$` are special there too, and are escaped:
