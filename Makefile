@@ -17,7 +17,7 @@ help: ## List the targets
 demo: $(INSTALLED) postgresql ## Walk through the life of a table in a local sandbox
 	$(BIN)/glueshift demo
 
-test: $(INSTALLED) postgresql $(CDK) ## Run the tests; ARGS goes to pytest
+test: $(INSTALLED) postgresql $(CDK) .tools/ministack/.installed ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(INSTALLED) ## Check style and types
@@ -37,4 +37,10 @@ $(INSTALLED): requirements.txt pyproject.toml
 
 $(CDK): package.json | node
 	npm install --no-package-lock --no-audit --no-fund --no-update-notifier
+	@touch $@
+
+# A tool whose pins differ from ours gets an environment of its own.
+.tools/%/.installed: tests/requirements/%.txt | $(INSTALLED)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python -r $<
 	@touch $@

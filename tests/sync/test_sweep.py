@@ -126,8 +126,7 @@ def test_passing_throttling_is_ridden_out(world, glue):
     assert states(world) == {"sales.a": "ready"}
 
 
-def test_a_sweep_that_runs_out_of_time_resumes_where_it_stopped(world, glue, monkeypatch):
-    monkeypatch.setattr("glueshift.sync.sweep._CHUNK", 1)
+def test_a_sweep_that_runs_out_of_time_resumes_where_it_stopped(world, glue):
     world.deploy(databases='["d*"]')
     names = [f"d{number}.t" for number in range(5)]
     create_unseen(world, names)

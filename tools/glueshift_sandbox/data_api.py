@@ -12,7 +12,7 @@ import psycopg
 from werkzeug import Response
 
 from glueshift_sandbox.aws import Call, Forward, refuse, reply
-from glueshift_sandbox.glue import Event, envelope
+from glueshift_sandbox.events import Event, envelope
 
 
 class LocalDataApi:

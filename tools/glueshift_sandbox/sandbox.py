@@ -20,8 +20,9 @@ from glueshift.handlers.runtime import logger
 from glueshift_sandbox.aws import REGION, LocalAws
 from glueshift_sandbox.data_api import LocalDataApi
 from glueshift_sandbox.deployment import Deployment
+from glueshift_sandbox.events import Event, glue_imitation, trail_imitation
+from glueshift_sandbox.federation import Federation
 from glueshift_sandbox.functions import Functions
-from glueshift_sandbox.glue import Event, glue_imitation
 from glueshift_sandbox.redshift import LocalRedshift
 
 _KEY = "sandbox"
@@ -118,8 +119,12 @@ class Sandbox:
 
         self.functions = Functions()
         self.data_api = LocalDataApi(self._log_in, publish)
+        federation = Federation(self)
+        self.redshift.locate = federation.locate
         self.aws.imitations = [
             glue_imitation(publish),
+            federation.imitate,
+            trail_imitation(publish),
             self.functions.imitate,
             self.data_api.imitate,
         ]

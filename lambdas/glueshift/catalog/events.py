@@ -6,6 +6,7 @@ https://docs.aws.amazon.com/glue/latest/dg/automating-awsglue-with-cloudwatch-ev
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 from glueshift.config import Config
 from glueshift.errors import InvalidInputError
@@ -13,7 +14,9 @@ from glueshift.errors import InvalidInputError
 DATABASE_CHANGE = "Glue Data Catalog Database State Change"
 TABLE_CHANGE = "Glue Data Catalog Table State Change"
 STATEMENT_CHANGE = "Redshift Data Statement Status Change"
+BUCKET_CALL = "AWS API Call via CloudTrail"
 
+_BUCKET_CALLS = ["CreateTable", "DeleteTable", "RenameTable", "UpdateTableMetadataLocation"]
 _DELETIONS = ("DeleteTable", "BatchDeleteTable", "DeleteDatabase")
 
 
@@ -35,7 +38,16 @@ def event_patterns(config: Config) -> dict[str, dict[str, Any]]:
     patterns: dict[str, dict[str, Any]] = {
         rule: {"source": ["aws.glue"], "detail-type": [kind], "detail": {"databaseName": narrowed}}
         for rule, kind in (("database", DATABASE_CHANGE), ("table", TABLE_CHANGE))
+        if databases
     }
+    if any(source.cloudtrail_events for source in config.sources):
+        # Not narrowed by bucket: AWS publishes no sample of these calls' request fields.
+        # https://docs.aws.amazon.com/AmazonS3/latest/userguide/s3-tables-logging.html
+        patterns["s3tables"] = {
+            "source": ["aws.s3tables"],
+            "detail-type": [BUCKET_CALL],
+            "detail": {"eventName": _BUCKET_CALLS, "errorCode": [{"exists": False}]},
+        }
     if any(rule.long_running for rule in config.rules):
         patterns["statement"] = {
             "source": ["aws.redshift-data"],
@@ -45,8 +57,31 @@ def event_patterns(config: Config) -> dict[str, dict[str, Any]]:
     return patterns
 
 
-def parse_change(event: Mapping[str, Any]) -> Change:
-    detail = event.get("detail")
+def parse_changes(event: Mapping[str, Any], config: Config) -> list[Change]:
+    if event["detail-type"] == BUCKET_CALL:
+        return _bucket_changes(event.get("detail") or {}, config)
+    return [_glue_change(event.get("detail"))]
+
+
+def _bucket_changes(detail: Mapping[str, Any], config: Config) -> list[Change]:
+    """A field that is absent matches everything, so an unforeseen shape still causes a look."""
+    call = {key.lower(): value for key, value in (detail.get("requestParameters") or {}).items()}
+    touched = [(call.get("namespace"), call.get("name"))]
+    if detail.get("eventName") == "RenameTable":
+        namespace, table = touched[0]
+        touched.append((call.get("newnamespacename", namespace), call.get("newname", table)))
+    bucket = call.get("tablebucketarn")
+    return [
+        Change(namespace.database, (table,) if table else (), detail.get("eventName") in _DELETIONS)
+        for source in config.sources
+        if source.bucket and (not bucket or unquote(bucket).endswith(f"/{source.bucket.name}"))
+        for namespace in source.namespaces
+        for named, table in touched
+        if named in (None, namespace.name, [namespace.name])
+    ]
+
+
+def _glue_change(detail: object) -> Change:
     if not isinstance(detail, dict) or not isinstance(detail.get("databaseName"), str):
         raise InvalidInputError("The event has no detail.databaseName, so it is not a Glue change.")
     listed = detail.get("changedTables")

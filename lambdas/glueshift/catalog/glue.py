@@ -1,43 +1,36 @@
 """Reads the account's own Glue Data Catalog."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
-from glueshift.catalog.glue_table import parse_table, projects_partitions, version_of
-from glueshift.catalog.source import Hidden, Missing, Sighting
-from glueshift.tables import TableName, glob_matches
+from glueshift.catalog.glue_table import is_iceberg, parse_table, projects_partitions, version_of
+from glueshift.catalog.iceberg import Metadata, refine
+from glueshift.catalog.source import Hidden, Missing, Sighting, SourceTable, Tables
+from glueshift.errors import PermanentError
+from glueshift.tables import TableName
 
 if TYPE_CHECKING:
     from mypy_boto3_glue import GlueClient
 
 
-class GlueCatalog:
-    def __init__(self, glue: "GlueClient", patterns: tuple[str, ...]) -> None:
-        self._glue = glue
-        self._patterns = patterns
+@dataclass(frozen=True)
+class GlueTables:
+    glue: "GlueClient"
+    database: str
+    rest: Tables | None = None  # Glue's REST endpoint, which also knows an Iceberg table's snapshot
 
-    def databases(self) -> Iterator[str]:
-        globs = [pattern for pattern in self._patterns if "*" in pattern]
-        yield from (pattern for pattern in self._patterns if "*" not in pattern)
-        if not globs:
-            return
-        with aws_errors("glue:GetDatabases"):
-            for page in self._glue.get_paginator("get_databases").paginate():
-                names = (database["Name"].lower() for database in page["DatabaseList"])
-                yield from (n for n in names if any(glob_matches(glob, n) for glob in globs))
-
-    def versions(self, database: str) -> Iterator[tuple[TableName, str]]:
+    def versions(self) -> Iterator[tuple[TableName, str]]:
         with aws_errors("glue:GetTables"):
-            for page in self._glue.get_paginator("get_tables").paginate(DatabaseName=database):
+            for page in self.glue.get_paginator("get_tables").paginate(DatabaseName=self.database):
                 for table in page["TableList"]:
-                    yield TableName(database, table["Name"].lower()), version_of(table)
+                    yield TableName(self.database, table["Name"].lower()), version_of(table)
 
     def read(self, name: TableName) -> Sighting:
         try:
-            with aws_errors("glue:GetTable"):
-                table = self._glue.get_table(DatabaseName=name.database, Name=name.table)["Table"]
-            has_partitions = not projects_partitions(table) or self._has_partitions(name)
+            table = read_glue_table(self.glue, name, DatabaseName=self.database)
         except NotFoundError:
             return Missing()
         except AccessDeniedError as error:
@@ -45,11 +38,37 @@ class GlueCatalog:
             return Hidden(
                 f"{error} Allow the sync function that action, and DESCRIBE in Lake Formation."
             )
-        return parse_table(name, table, has_partitions=has_partitions)
+        if self.rest is None or table.data_version is None:
+            return table
+        loaded = self.rest.read(name)
+        return replace(loaded, version=table.version) if isinstance(loaded, SourceTable) else loaded
 
-    def _has_partitions(self, name: TableName) -> bool:
-        pages = self._glue.get_paginator("get_partitions").paginate(
-            DatabaseName=name.database, TableName=name.table, PaginationConfig={"PageSize": 1}
-        )
-        with aws_errors("glue:GetPartitions"):
-            return any(page["Partitions"] for page in pages)
+
+def list_databases(glue: "GlueClient") -> Iterator[str]:
+    with aws_errors("glue:GetDatabases"):
+        for page in glue.get_paginator("get_databases").paginate():
+            yield from (database["Name"].lower() for database in page["DatabaseList"])
+
+
+def read_glue_table(glue: "GlueClient", name: TableName, **where: Any) -> SourceTable:
+    with aws_errors("glue:GetTable"):
+        table = glue.get_table(Name=name.table, **where)["Table"]
+    has_partitions = not projects_partitions(table) or _has_partitions(glue, name)
+    parsed = parse_table(name, table, has_partitions=has_partitions)
+    if is_iceberg(table):
+        # Glue may be unable to open the metadata for this caller. Its own columns then serve, and
+        # Redshift reports a type or a format version that it cannot read.
+        where["AttributesToGet"] = ["LATEST_ICEBERG_METADATA"]
+        with suppress(PermanentError), aws_errors("glue:GetTable"):
+            detailed: Any = glue.get_table(Name=name.table, **where)["Table"]
+            if metadata := Metadata.from_glue(detailed.get("IcebergTableMetadata") or {}):
+                return refine(parsed, metadata)
+    return parsed
+
+
+def _has_partitions(glue: "GlueClient", name: TableName) -> bool:
+    pages = glue.get_paginator("get_partitions").paginate(
+        DatabaseName=name.database, TableName=name.table, PaginationConfig={"PageSize": 1}
+    )
+    with aws_errors("glue:GetPartitions"):
+        return any(page["Partitions"] for page in pages)

@@ -36,6 +36,10 @@ def version_of(table: GlueTable) -> str:
     )
 
 
+def is_iceberg(table: GlueTable) -> bool:
+    return _parameter(table, "table_type").lower() == "iceberg"
+
+
 def projects_partitions(table: GlueTable) -> bool:
     enabled = _parameter(table, "projection.enabled").lower() == "true"
     return enabled and bool(table.get("PartitionKeys"))
@@ -44,7 +48,6 @@ def projects_partitions(table: GlueTable) -> bool:
 def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = True) -> SourceTable:
     storage = table.get("StorageDescriptor") or {}
     serde = storage.get("SerdeInfo") or {}
-    iceberg = _parameter(table, "table_type").lower() == "iceberg"
     unusable, caveats = _why_unusable(table), []
     if projects_partitions(table):
         # https://docs.aws.amazon.com/athena/latest/ug/partition-projection.html
@@ -71,7 +74,7 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
             [_parameter(column, "iceberg.field.id") for column in _data_columns(table)],
         ),
         version=version_of(table),
-        data_version=_parameter(table, "metadata_location") or None if iceberg else None,
+        data_version=_parameter(table, "metadata_location") or None if is_iceberg(table) else None,
         unusable=unusable,
         caveats=tuple(caveats),
     )
@@ -80,7 +83,7 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
 def _type_in(table: GlueTable, text: str) -> ColumnType:
     """Outside Iceberg, Spectrum reads binary only from unpartitioned Parquet or ORC."""
     kind = parse_type(text)
-    if kind != Scalar("varbyte") or _parameter(table, "table_type").lower() == "iceberg":
+    if kind != Scalar("varbyte") or is_iceberg(table):
         return kind
     serde = (table.get("StorageDescriptor") or {}).get("SerdeInfo") or {}
     library = (serde.get("SerializationLibrary") or "").lower()
@@ -137,7 +140,7 @@ def _why_unusable(table: GlueTable) -> str | None:
         )
     if not storage.get("Columns"):
         return "Glue lists no columns for it. Add them to the table, or run a crawler."
-    return None if "iceberg" in formats else _location_fault(storage.get("Location") or "")
+    return _location_fault(_parameter(table, "metadata_location") or storage.get("Location") or "")
 
 
 def _location_fault(location: str) -> str | None:

@@ -24,6 +24,7 @@ class SourceTable:
     data_version: str | None = None  # where the format has one: equal means the same rows
     unusable: str | None = None  # why Redshift cannot read it, and the remedy
     caveats: tuple[str, ...] = ()
+    needs_plain_table: bool = False  # no materialized view can read it
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,10 @@ class Hidden:
 Sighting = SourceTable | Missing | Hidden
 
 
-class Catalog(Protocol):
-    """Listings may be silently filtered, so only `read` can tell that a table is gone."""
+class Tables(Protocol):
+    """One database. Listings may be silently filtered, so only `read` can tell that one is gone."""
 
-    def databases(self) -> Iterator[str]:
-        """The configured databases."""
-
-    def versions(self, database: str) -> Iterator[tuple[TableName, str]]:
-        """Each visible table with its `SourceTable.version`."""
+    def versions(self) -> Iterator[tuple[TableName, str]]:
+        """Each visible table, with the version that `read` would give it."""
 
     def read(self, name: TableName) -> Sighting: ...

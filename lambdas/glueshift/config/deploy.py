@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from glueshift.config.section import Section
 
 GATEWAY_SERVICES = ("dynamodb", "s3")
-INTERFACE_SERVICES = ("glue", "redshift-data", "secretsmanager", "sqs")
+INTERFACE_SERVICES = ("glue", "redshift-data", "s3tables", "secretsmanager", "sqs")
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _ec2_id(prefix: str) -> _Shape:
 
 _HOST = _Shape(r"[A-Za-z0-9.-]+", "a host name alone, without port or database")
 _WAREHOUSE = _Shape(r"[a-z0-9-]+", "a name of lower-case letters, digits and hyphens")
-_SECRET = _Shape(
+SECRET_ARN = _Shape(
     r"arn:aws[a-z-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@!-]+-[A-Za-z0-9]{6}",
     "a secret's complete ARN, which ends in a hyphen and six random characters",
 )
@@ -114,7 +114,7 @@ def read_redshift(section: Section) -> Redshift:
         database=section.text("database"),
         cluster_identifier=_WAREHOUSE.optional(section, "cluster_identifier"),
         workgroup=_WAREHOUSE.optional(section, "workgroup"),
-        admin_secret_arn=_SECRET.one(section, "admin_secret_arn"),
+        admin_secret_arn=SECRET_ARN.one(section, "admin_secret_arn"),
         admin_secret_key_arn=_KEY.optional(section, "admin_secret_key_arn"),
         spectrum_role_arn=_ROLE.one(section, "spectrum_role_arn"),
         security_group_id=_ec2_id("sg").optional(section, "security_group_id"),

@@ -3,13 +3,16 @@
 import re
 import tomllib
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from glueshift.config.deploy import Lake, Network, Redshift, read_lake, read_network, read_redshift
 from glueshift.config.encoding import UNDECODED, text_lines
 from glueshift.config.policy import Policy, Rule, merge, read_rule
 from glueshift.config.section import Section
+from glueshift.config.sources import Namespace, Source, read_rest_catalog, read_s3_tables
 from glueshift.errors import InvalidInputError
 from glueshift.names import Names
 from glueshift.tables import TableName, TablePattern, glob_matches
@@ -43,6 +46,7 @@ class Config:
     names: Names
     sync: Sync
     rules: tuple[Rule, ...]
+    sources: tuple[Source, ...]
     redshift: Redshift | None
     network: Network | None
     lake: Lake | None
@@ -55,9 +59,16 @@ class Config:
     def digest(self) -> str:
         return digest(self.text)
 
-    @property
+    @cached_property
     def databases(self) -> tuple[str, ...]:
-        return self.sync.databases
+        """Patterns for the databases of the account's own Glue catalog."""
+        through_rest = (n.database for s in self.sources if s.is_glue_itself for n in s.namespaces)
+        return tuple(dict.fromkeys([*self.sync.databases, *through_rest]))
+
+    @cached_property
+    def namespaces(self) -> dict[str, Namespace]:
+        """Those of the other sources, by the database name that each goes by here."""
+        return {n.database: n for s in self.sources if not s.is_glue_itself for n in s.namespaces}
 
     @property
     def sweep_interval(self) -> int:
@@ -67,8 +78,14 @@ class Config:
     def concurrency(self) -> int:
         return self.sync.concurrency
 
+    def covers_glue_database(self, database: str) -> bool:
+        # A link to another source would serve its tables again, under a name with no rules.
+        return any(glob_matches(pattern, database) for pattern in self.databases) and all(
+            namespace.glue_database != database for namespace in self.namespaces.values()
+        )
+
     def covers_database(self, database: str) -> bool:
-        return any(glob_matches(pattern, database) for pattern in self.databases)
+        return database in self.namespaces or self.covers_glue_database(database)
 
     def covers(self, name: TableName) -> bool:
         return (
@@ -142,17 +159,37 @@ def parse_config(text: str) -> Config:
         top = Section("configuration", tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise InvalidInputError(f"not valid TOML: {error}.") from error
+    names = top.section("deployment", _read_names)
     config = Config(
         text=text,
-        names=top.section("deployment", _read_names),
+        names=names,
         sync=top.section("sync", _read_sync),
         rules=top.sections("tables", read_rule),
+        sources=(
+            *top.sections("s3_tables", lambda part: read_s3_tables(part, names.deployment)),
+            *top.sections("rest_catalogs", lambda part: read_rest_catalog(part, names.deployment)),
+        ),
         redshift=top.optional_section("redshift", read_redshift),
         network=top.optional_section("network", read_network),
         lake=top.optional_section("lake", read_lake),
     )
     top.finish()
+    _check_databases(config)
     return config
+
+
+def _check_databases(config: Config) -> None:
+    if not (config.databases or config.sources):
+        raise InvalidInputError('[sync]: databases is empty. Name at least one, like ["sales"].')
+    mounted = [namespace for source in config.sources for namespace in source.namespaces]
+    names = Counter(namespace.database for namespace in mounted)
+    names.update(filter(config.covers_glue_database, config.namespaces.keys() & config.databases))
+    for database, count in names.items():
+        if count > 1:
+            raise InvalidInputError(
+                f"two sources have a database called {database}. A source's namespaces need no "
+                "entry in `databases`; if these are different, give one a database_prefix."
+            )
 
 
 def _read_names(section: Section) -> Names:
@@ -186,8 +223,6 @@ def _read_sync(section: Section) -> Sync:
         sweep_interval=section.duration("sweep_interval", "5m"),
         concurrency=section.integer("concurrency", 4, least=2, most=100),
     )
-    if not sync.databases:
-        raise section.error('databases is empty. Name at least one, like ["sales"].')
     if sync.sweep_interval % 60 or not 60 <= sync.sweep_interval <= 6 * 3600:
         raise section.error("sweep_interval must be a whole number of minutes, from 1m to 6h.")
     return sync

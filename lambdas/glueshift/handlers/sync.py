@@ -10,8 +10,8 @@ from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, proce
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from glueshift.catalog.events import STATEMENT_CHANGE, parse_change
-from glueshift.catalog.glue import GlueCatalog
+from glueshift.catalog.catalogs import Catalog
+from glueshift.catalog.events import STATEMENT_CHANGE, parse_changes
 from glueshift.catalog.source import Missing, SourceTable
 from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError, TransientError
@@ -45,8 +45,7 @@ class SyncFunction:
         self.ledger = Ledger(runtime.client("dynamodb"), runtime.setting("LEDGER"))
         self.queue = Queue(runtime.client("sqs"), runtime.setting("QUEUE_URL"))
         self.scheduler = Scheduler(self.ledger, self.queue, clock)
-        catalog = GlueCatalog(runtime.client("glue"), config.databases)
-        self.targets = Targets(config, catalog, self.ledger.entries)
+        self.targets = Targets(config, Catalog(config, runtime.session), self.ledger.entries)
         renderer = Renderer(config.names, runtime.setting("SPECTRUM_ROLE"))
         self.reconciler = Reconciler(self.connection, renderer, clock)
         self.worker = Worker(self.targets, self.ledger, self.reconciler, _data_api(runtime), clock)
@@ -70,19 +69,27 @@ class SyncFunction:
         if "detail-type" in event:
             self._event(event, time_left)
             return {}
-        actions = {"sweep": self._sweep, "status": self._status, "purge": self._purge}
+        actions = {
+            "sweep": self._sweep,
+            "status": self._status,
+            "purge": self._purge,
+            "config": self._config,
+        }
         return actions[payload.choice("action", tuple(actions))](payload, time_left)
 
     def _event(self, event: Mapping[str, Any], time_left: TimeLeft) -> None:
         if event["detail-type"] == STATEMENT_CHANGE:
             self.scheduler.requeue([table_of_statement(event["detail"]["statementName"])])
             return
-        config, change = self.runtime.config, parse_change(event)
-        if change.tables:
-            names = (TableName(change.database, table) for table in change.tables)
-            self.scheduler.changed(filter(config.covers, names), suspected=change.deletion or None)
-        elif config.covers_database(change.database):
-            self._new_sweep(time_left).run_database(change.database)
+        config = self.runtime.config
+        for change in parse_changes(event, config):
+            if change.tables:
+                names = filter(
+                    config.covers, (TableName(change.database, t) for t in change.tables)
+                )
+                self.scheduler.changed(names, suspected=change.deletion or None)
+            elif config.covers_database(change.database):
+                self._new_sweep(time_left).run_database(change.database)
 
     def _message(self, record: SQSRecord, time_left: TimeLeft) -> None:
         body = json.loads(record.body)
@@ -141,6 +148,10 @@ class SyncFunction:
                 "problems": json.loads(notes.get("problems", "[]")),
             },
         }
+
+    def _config(self, payload: Section, _: TimeLeft) -> Reply:
+        payload.finish()
+        return {"config": self.runtime.config.text}
 
     def _purge(self, payload: Section, _: TimeLeft) -> Reply:
         tables = _tables(payload)

@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from glueshift.catalog.source import SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported
-from glueshift.config.policy import Policy
+from glueshift.config.policy import TABLE, Policy
 from glueshift.names import MAX_NAME_BYTES, RECORD_TYPE, column_names
 from glueshift.text import byte_length, digest
 
@@ -183,6 +183,11 @@ def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Fiel
 
 
 def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> str | None:
+    if source.needs_plain_table and policy.storage != TABLE:
+        return (
+            "No materialized view can read Iceberg format version 3. "
+            'Set storage = "table" in a [[tables]] rule.'
+        )
     if byte_length(source.name.table) > MAX_NAME_BYTES:
         return (
             f"Its name is longer than {MAX_NAME_BYTES} bytes. Redshift would cut it, and could "

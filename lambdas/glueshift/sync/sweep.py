@@ -161,7 +161,7 @@ class Sweep:
                 if len(listed) % _CHUNK == 0:
                     self._queue(changed, self.scheduler.changed)
                     changed = []
-                    self._check_time()
+                self._check_time()
         except NotFoundError:
             pass  # each table that was in it gets a direct answer below
         finally:

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from glueshift.catalog.source import Catalog, Hidden, Missing, Sighting, SourceTable
+from glueshift.catalog.catalogs import Catalog
+from glueshift.catalog.source import Hidden, Missing, Sighting, SourceTable
 from glueshift.config import Config
 from glueshift.planning.desired import Goal, Hold, Remove, State, desire, hold_by_policy
 from glueshift.planning.planner import Target

@@ -31,6 +31,11 @@ _TRANSIENT = re.compile(
     r"|(?<![\w/])(invalidrange|slowdown|nosuchkey|throttlingexception)\b",  # but not in a path
     re.I,
 )
+_REMEDIES = {
+    r"iceberg.*\b(v|version )3\b": 'Set storage = "table" in a [[tables]] rule.',
+    r"unsupported\b.*\btype|type\b.* not supported": "Leave that column out with exclude_columns.",
+    r"incompatible parquet schema": "Correct the column's type in Glue, or rewrite that file.",
+}
 
 
 class StatementTimeoutError(ConflictError):
@@ -47,4 +52,5 @@ def classify(sqlstate: str, message: str) -> GlueshiftError:
         return ConflictError(text)
     if sqlstate.startswith(_TRANSIENT_STATES) or _TRANSIENT.search(message):
         return TransientError(text)
-    return PermanentError(text)
+    remedies = (remedy for sign, remedy in _REMEDIES.items() if re.search(sign, message, re.I))
+    return PermanentError(" ".join([text, *remedies]))

@@ -1,8 +1,11 @@
-"""What moto's Glue lacks: lower-case names, and an event for each change.
+"""What moto's catalogs lack: Glue's lower-case names, and an event for each change.
 
 https://docs.aws.amazon.com/glue/latest/dg/automating-awsglue-with-cloudwatch-events.html
 """
 
+import io
+import json
+import re
 import time
 import uuid
 from collections.abc import Callable
@@ -26,6 +29,12 @@ _OF_TABLE = (
     "UpdateTable",
     *(f"{b}{verb}Partition" for b in ("", "Batch") for verb in ("Create", "Update", "Delete")),
 )
+_OF_BUCKET = {
+    ("PUT", None): "CreateTable",
+    ("DELETE", None): "DeleteTable",
+    ("PUT", "/rename"): "RenameTable",
+    ("PUT", "/metadata-location"): "UpdateTableMetadataLocation",
+}
 
 
 def glue_imitation(publish: Callable[[Event], None]) -> Imitation:
@@ -36,6 +45,33 @@ def glue_imitation(publish: Callable[[Event], None]) -> Imitation:
         response = forward()
         if response.status_code == 200 and call.operation in (*_OF_DATABASE, *_OF_TABLE):
             publish(_glue_event(call.operation, call.body))
+        return response
+
+    return imitate
+
+
+def trail_imitation(publish: Callable[[Event], None]) -> Imitation:
+    """S3 Tables' management events, with request fields named as in its API.
+
+    https://docs.aws.amazon.com/AmazonS3/latest/userguide/s3-tables-logging.html
+    """
+
+    def imitate(call: Call, forward: Forward) -> Response:
+        request = call.request
+        path = re.fullmatch(r"/tables/(.+?:bucket/[^/]+)/([^/]+)(?:/([^/]+))?(/.+)?", request.path)
+        if call.service != "s3tables" or not path or request.method == "GET":
+            return forward()
+        data = request.get_data()
+        request.environ["wsgi.input"] = io.BytesIO(data)
+        response = forward()
+        operation = _OF_BUCKET.get((request.method, path[4]))
+        if operation and response.status_code < 300:
+            fields = {"tableBucketARN": path[1], "namespace": path[2], "name": path[3]}
+            detail = {
+                "eventName": operation,
+                "requestParameters": fields | json.loads(data or "{}"),
+            }
+            publish(envelope("aws.s3tables", "AWS API Call via CloudTrail", detail))
         return response
 
     return imitate

@@ -1,0 +1,102 @@
+"""Iceberg's own metadata, which has the true types that Glue's columns lose.
+
+https://docs.aws.amazon.com/redshift/latest/dg/querying-iceberg-supported-data-types.html
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from glueshift.catalog.source import SourceColumn, SourceTable
+from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, parse_type
+from glueshift.text import digest
+
+Json = Mapping[str, Any]
+
+_SAME_AS_HIVE = ("boolean", "int", "long", "float", "double", "date", "timestamp", "binary")
+_NEWEST_FORMAT = 3
+
+
+@dataclass(frozen=True)
+class Metadata:
+    format_version: int
+    uuid: str
+    location: str
+    fields: Sequence[Json]  # of the current schema, as the Iceberg specification spells them
+
+    @classmethod
+    def from_glue(cls, metadata: Json) -> "Metadata | None":
+        """From GetTable's IcebergTableMetadata. None if it lacks the current schema."""
+        for schema in metadata.get("Schemas") or []:
+            if schema.get("SchemaId", 0) == metadata.get("CurrentSchemaId", 0):
+                fields = [
+                    {key.lower(): value for key, value in f.items()} for f in schema["Fields"]
+                ]
+                version = int(metadata.get("FormatVersion") or 2)
+                return cls(
+                    version, metadata.get("TableUuid", ""), metadata.get("Location", ""), fields
+                )
+        return None
+
+
+def refine(table: SourceTable, metadata: Metadata) -> SourceTable:
+    unusable = None
+    if metadata.format_version > _NEWEST_FORMAT:
+        unusable = (
+            f"Redshift cannot read Iceberg format version {metadata.format_version}. Exclude it."
+        )
+    elif metadata.location and not metadata.location.startswith(("s3://", "s3a://", "s3n://")):
+        unusable = NOT_IN_S3
+    return replace(
+        table,
+        columns=tuple(
+            SourceColumn(field["name"], _type(field["type"], metadata.format_version))
+            for field in metadata.fields
+        ),
+        # A column that is dropped and added again keeps its name, but not its id or its values.
+        identity=digest(metadata.uuid, _ids(metadata.fields)),
+        unusable=unusable,
+        # https://docs.aws.amazon.com/redshift/latest/dg/iceberg-v3-features.html
+        needs_plain_table=metadata.format_version == _NEWEST_FORMAT,
+    )
+
+
+NOT_IN_S3 = (
+    "Its files are not in Amazon S3, so Redshift cannot read them. Move them, or exclude it."
+)
+
+
+def last_change_of_rows(
+    current: int | None, snapshots: Mapping[int, tuple[str, int | None]]
+) -> str:
+    """The newest snapshot that is no mere compaction, given each one's operation and parent."""
+    for _ in snapshots:
+        if current is None or current not in snapshots or snapshots[current][0] != "replace":
+            break
+        current = snapshots[current][1]
+    return f"snapshot {current}"
+
+
+def _type(kind: str | Json, format_version: int) -> ColumnType:
+    if not isinstance(kind, str):
+        if kind.get("type") == "struct":
+            return Struct(
+                tuple((f["name"], _type(f["type"], format_version)) for f in kind["fields"])
+            )
+        return Collection(str(kind.get("type")))
+    if kind == "string":
+        return Scalar("varchar(16384)")
+    if kind == "timestamptz":
+        return Scalar("timestamptz" if format_version >= _NEWEST_FORMAT else "timestamp")
+    return (
+        parse_type(kind)
+        if kind in _SAME_AS_HIVE or kind.startswith("decimal")
+        else Unsupported(kind)
+    )
+
+
+def _ids(fields: Sequence[Json]) -> list[object]:
+    return [
+        (f["id"], _ids(f["type"].get("fields", [])) if isinstance(f["type"], Mapping) else [])
+        for f in fields
+    ]
