@@ -136,12 +136,6 @@ FROM (
 ) AS changes
 WHERE recency = 1;
 
--- name: find_relation
-SELECT 1
-FROM pg_class AS c
-JOIN pg_namespace AS n ON n.oid = c.relnamespace
-WHERE n.nspname = %s AND c.relname = %s;
-
 -- name: store_upload
 INSERT INTO {control}.uploads (upload_id, part, piece, content, uploaded_at) VALUES {rows};
 

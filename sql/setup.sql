@@ -1,11 +1,11 @@
 -- name: find_users
 SELECT CAST(usename AS TEXT) FROM pg_user WHERE usename IN (%s, %s);
 
--- name: find_schema_version
+-- name: find_relation
 SELECT 1
 FROM pg_class AS c
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
-WHERE n.nspname = %s AND c.relname = 'schema_version';
+WHERE n.nspname = %s AND c.relname = %s;
 
 -- name: create_user
 CREATE USER {user} PASSWORD {password};

@@ -9,9 +9,10 @@ from glueshift_sandbox.dialect import refusal
 
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^'\\]|''|\\.)*'|%s""", re.DOTALL)
 _REPEATED = re.compile(r"(, (?:[^,()]|\([^()]*\))+?)(?:\1(?=[,\s)]|$))+")
-# sqlfluff lacks these forms of https://docs.aws.amazon.com/redshift/latest/dg/r_GRANT.html
+# sqlfluff lacks these forms, from r_GRANT.html and r_DROP_ROLE.html in the Redshift guide.
 _SQLFLUFF_GAPS = {
     r'^(GRANT ROLE "x" TO "x")(, "x")+$': r"\1",
+    r'^(DROP ROLE "x") FORCE$': r"\1",
     r"^GRANT ACCESS SYSTEM TABLE TO ROLE": 'GRANT ROLE "x" TO ROLE',
 }
 

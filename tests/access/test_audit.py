@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import psycopg
 import pytest
 
-from glueshift.access.paging import MovedOnError
 from glueshift.errors import InvalidInputError
+from glueshift.paging import MovedOnError
 from glueshift_cli.remote import Remote
 from tests.world import BY_REGION, EU_ROWS
 
@@ -44,8 +44,8 @@ def test_the_sync_user_cannot_grant(orders):
 
 @pytest.fixture
 def small_pages(monkeypatch):
-    for module in ("paging", "reports"):
-        monkeypatch.setattr(f"glueshift.access.{module}.PAGE_ROWS", 3)
+    for module in ("paging", "access.reports"):
+        monkeypatch.setattr(f"glueshift.{module}.PAGE_ROWS", 3)
 
 
 def test_pages_add_up_to_the_whole(orders, request):

@@ -9,10 +9,10 @@ from typing import Any
 import boto3
 from botocore.config import Config
 
-from glueshift.access.paging import MovedOnError
 from glueshift.aws import CLIENT_CONFIG, NotFoundError, aws_errors
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.names import Names
+from glueshift.paging import MovedOnError
 
 Json = dict[str, Any]
 

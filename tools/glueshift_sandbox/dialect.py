@@ -59,6 +59,8 @@ def translate(statement: Statement, names: LongNames) -> str:
         _drop_storage_clauses(statement)
     if statement.starts("(?:CREATE|ALTER) USER"):
         _replace_all(statement, _USER_OPTIONS)
+    if statement.starts("DROP ROLE"):
+        _replace_all(statement, {"FORCE": ""})
     if statement.starts("GRANT|REVOKE"):
         # A built-in role of PostgreSQL marks the holders; svv_user_grants looks for it.
         _replace_all(statement, {"ROLE": "", "ACCESS SYSTEM TABLE": "pg_read_all_stats"})

@@ -7,12 +7,12 @@ from datetime import timedelta
 from glueshift.access import bulk, requests, uploads
 from glueshift.access.changes import Changes
 from glueshift.access.model import Json, Scope, parse_scope, parse_time
-from glueshift.access.paging import offset_in, parse_cursor
 from glueshift.access.reports import EARLIEST, LATEST, Cursor, Reports
 from glueshift.access.store import EVERYONE, Change, Store
 from glueshift.config import Config
 from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
+from glueshift.paging import offset_in, parse_cursor
 from glueshift.tables import TableName
 
 Work = Callable[[], Json]

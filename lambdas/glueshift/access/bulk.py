@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from glueshift.access.model import Grant, Json, near_match
-from glueshift.access.paging import fitting
 from glueshift.access.requests import Binder, Wish
 from glueshift.access.store import Users
 from glueshift.config import Config
 from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
+from glueshift.paging import fitting
 
 MAX_ROWS = 250_000
 MAX_FAULTS = 20

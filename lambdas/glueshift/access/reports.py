@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from glueshift.access.model import Grant, Json, Scope, near_match, parse_scope, spell_time
-from glueshift.access.paging import PAGE_ROWS, fitting, offset_in
 from glueshift.access.requests import Holder
 from glueshift.access.store import Store, Users, filters, naive, window
 from glueshift.access.visibility import (
@@ -18,6 +17,7 @@ from glueshift.access.visibility import (
     view_fault,
 )
 from glueshift.errors import InvalidInputError
+from glueshift.paging import PAGE_ROWS, fitting, offset_in
 from glueshift.tables import TableName
 from glueshift.warehouse.sql import relation
 

@@ -123,8 +123,9 @@ class Store:
     def views(self, at: datetime, table: str = "") -> dict[str, ViewState]:
         """How each view stood. Columns are read only where one table is asked for."""
         rows = self.connection.run("views_at", table, naive(at), table)
+        closed = self.connection.run("closed_at", naive(at), naive(at))
         return {
-            name: ViewState(status, column, tuple(json.loads(columns)))
+            name: ViewState("closed" if closed else status, column, tuple(json.loads(columns)))
             for name, status, column, columns in rows
         }
 

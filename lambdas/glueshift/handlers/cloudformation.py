@@ -10,6 +10,8 @@ from typing import Any
 
 from glueshift.handlers.runtime import logger
 
+_NEVER_CREATED = "never-created"
+
 
 def is_from_cloudformation(event: Any) -> bool:
     return isinstance(event, dict) and "RequestType" in event
@@ -20,7 +22,9 @@ def answering(event: Any, work: Callable[[], Any]) -> Any:
     if not is_from_cloudformation(event):
         return work()
     try:
-        work()
+        # A failed Create is followed by a Delete, which would fail the same way and stick.
+        if event.get("PhysicalResourceId") != _NEVER_CREATED:
+            work()
     except Exception as error:
         logger.exception("The deploy step failed")
         _answer(event, error)
@@ -34,7 +38,8 @@ def _answer(event: dict[str, Any], error: Exception | None) -> None:
         "Status": "FAILED" if error else "SUCCESS",
         "Reason": str(error or "")[:600],  # the whole reply is capped at 4,096 bytes
         # A changed id would make CloudFormation send a Delete for the old one.
-        "PhysicalResourceId": event.get("PhysicalResourceId", event["LogicalResourceId"]),
+        "PhysicalResourceId": event.get("PhysicalResourceId")
+        or (_NEVER_CREATED if error else event["LogicalResourceId"]),
         **{key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")},
     }
     request = urllib.request.Request(

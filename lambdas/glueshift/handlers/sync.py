@@ -12,19 +12,18 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from glueshift.catalog.catalogs import Catalog
 from glueshift.catalog.events import STATEMENT_CHANGE, parse_changes
-from glueshift.catalog.source import Missing, SourceTable
 from glueshift.config.section import Section
-from glueshift.errors import InvalidInputError, TransientError
+from glueshift.errors import TransientError
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, logger
+from glueshift.sync.actions import ACTIONS, Call
 from glueshift.sync.ledger import Ledger
 from glueshift.sync.scheduler import Queue, Scheduler
-from glueshift.sync.status import describe, gauges
+from glueshift.sync.status import gauges
 from glueshift.sync.sweep import Sweep
 from glueshift.sync.targets import Targets
 from glueshift.sync.worker import Worker
 from glueshift.tables import TableName
-from glueshift.text import iso_time
 from glueshift.warehouse.data_api import DataApi, table_of_statement
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.rendering import Renderer
@@ -64,18 +63,17 @@ class SyncFunction:
         if is_from_cloudformation(event):
             # Not through the queue: by the time a deploy ends, its stricter rules bind.
             if event["RequestType"] != "Delete":
-                self._run_sweep(self._new_sweep(time_left), eager=True, verify=True)
+                self._new_sweep(time_left).run(eager=True, verify=True)
             return {}
         if "detail-type" in event:
             self._event(event, time_left)
             return {}
-        actions = {
-            "sweep": self._sweep,
-            "status": self._status,
-            "purge": self._purge,
-            "config": self._config,
-        }
-        return actions[payload.choice("action", tuple(actions))](payload, time_left)
+        work = getattr(
+            Call(payload, self._new_sweep(time_left)), payload.choice("action", ACTIONS)
+        )()
+        payload.finish()
+        reply: Reply = work()
+        return reply
 
     def _event(self, event: Mapping[str, Any], time_left: TimeLeft) -> None:
         if event["detail-type"] == STATEMENT_CHANGE:
@@ -107,68 +105,10 @@ class SyncFunction:
             raise
         logger.info("Looked at a table", table=str(name), outcome=outcome)
 
-    def _sweep(self, payload: Section, time_left: TimeLeft) -> Reply:
-        tables = _tables(payload)
-        eager, verify = payload.flag("eager"), payload.flag("verify")
-        payload.finish()
-        for name in tables:
-            self._require_known(name)
-        sweep = self._new_sweep(time_left)
-        self.scheduler.changed(tables, "forced")
-        sweep.queued.update(tables)
-        complete = self._run_sweep(sweep, eager=eager, verify=verify)
-        return {"complete": complete, "queued": len(sweep.queued), "problems": sweep.problems}
-
-    def _require_known(self, name: TableName) -> None:
-        entry = self.ledger.entry(name)
-        if entry and describe(entry):
-            return
-        if not self.runtime.config.covers(name):
-            raise InvalidInputError(f"{name} is out of scope. See `databases` and `exclude`.")
-        if isinstance(self.targets.catalog.read(name), Missing):
-            raise InvalidInputError(f"{name} is not in the catalog. Check its spelling.")
-
-    def _run_sweep(self, sweep: Sweep, *, eager: bool, verify: bool) -> bool:
-        complete = sweep.run(eager=eager, verify=verify)
+    def _report(self, sweep: Sweep, complete: bool) -> None:
         logger.info("Swept", complete=complete, queued=len(sweep.queued), problems=sweep.problems)
         counts = gauges(sweep.entries.values(), self.runtime.config, self.runtime.clock())
         self.runtime.count(counts | {"Sweeps": 1, "SweepProblems": len(sweep.problems)})
-        return complete
-
-    def _status(self, payload: Section, _: TimeLeft) -> Reply:
-        after = payload.optional_text("after")
-        payload.finish()
-        entries, after = self.ledger.page(after)
-        notes = self.ledger.sweep_notes()
-        return {
-            "tables": list(filter(None, map(describe, entries))),
-            "next": after,
-            "sweep": {
-                "completed_at": notes.get("completed_at") and iso_time(notes["completed_at"]),
-                "problems": json.loads(notes.get("problems", "[]")),
-            },
-        }
-
-    def _config(self, payload: Section, _: TimeLeft) -> Reply:
-        payload.finish()
-        return {"config": self.runtime.config.text}
-
-    def _purge(self, payload: Section, _: TimeLeft) -> Reply:
-        tables = _tables(payload)
-        payload.finish()
-        for name in tables:
-            entry = self.ledger.entry(name)
-            if not (entry and describe(entry)):
-                raise InvalidInputError(f"{name} has nothing to purge. See `glueshift status`.")
-            if self.runtime.config.covers(name) and isinstance(
-                self.targets.catalog.read(name), SourceTable
-            ):
-                raise InvalidInputError(
-                    f"{name} is in the catalog and in scope, so it would be built again. "
-                    "Exclude it in the configuration first."
-                )
-        self.scheduler.changed(tables, "purged")
-        return {"queued": len(tables)}
 
     def _new_sweep(self, time_left: TimeLeft) -> Sweep:
         return Sweep(
@@ -178,11 +118,8 @@ class SyncFunction:
             self.reconciler,
             self.runtime.clock,
             time_left,
+            self._report,
         )
-
-
-def _tables(payload: Section) -> list[TableName]:
-    return [payload.parsed("tables", TableName.parse, text) for text in payload.texts("tables", ())]
 
 
 def _data_api(runtime: Runtime) -> DataApi:

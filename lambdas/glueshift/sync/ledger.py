@@ -56,6 +56,9 @@ class Entry:
     def pending(self) -> bool:
         return self.wanted > self.done
 
+    def is_due(self, now: float) -> bool:
+        return self.due_at is not None and self.due_at <= now
+
 
 _FIELDS = frozenset(field.name for field in fields(Entry))
 

@@ -37,6 +37,7 @@ class Sweep:
     reconciler: Reconciler
     clock: Callable[[], float]
     time_left: TimeLeft
+    report: "Callable[[Sweep, bool], None]"
     problems: list[str] = field(default_factory=list)
     queued: set[TableName] = field(default_factory=set)
     entries: dict[TableName, Entry] = field(default_factory=dict)
@@ -52,10 +53,12 @@ class Sweep:
             self._walk_ledger(eager)
             self._walk_catalog(notes.get("resume_at") or "")
         except _OutOfTimeError:
+            self.report(self, False)
             return False
         self.ledger.note_sweep(
             resume_at=None, completed_at=self.clock(), problems=json.dumps(self.problems[:20])
         )
+        self.report(self, True)
         return True
 
     def run_database(self, database: str) -> None:
@@ -123,7 +126,7 @@ class Sweep:
             if entry.pending or entry.job:
                 if eager or entry.queued_at is None or entry.queued_at <= lost_before:
                     stalled.append(entry.name)
-            elif entry.due_at is not None and entry.due_at <= now:
+            elif entry.is_due(now):
                 due.append(entry.name)
             elif entry.state == State.GONE and (entry.dropped_at or 0) <= now - BRAKE_WINDOW:
                 self.ledger.forget(entry)

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
-from glueshift.catalog.source import Missing, Sighting, SourceTable
+from glueshift.catalog.source import Missing
 from glueshift.errors import GlueshiftError, TransientError, UnrefreshableError
 from glueshift.planning.desired import Remove, Serve, State
 from glueshift.planning.planner import Learned, Target
@@ -13,26 +13,13 @@ from glueshift.planning.steps import Build, Plan, Refresh
 from glueshift.sync.deletion import BrakeHold
 from glueshift.sync.ledger import Entry, Ledger, Value
 from glueshift.sync.targets import Targets
+from glueshift.sync.triage import Visit, next_refresh, triage
 from glueshift.tables import TableName
-from glueshift.text import digest
 from glueshift.warehouse.data_api import DataApi
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.sql import relation
 
-# After this many failures in a row, new data no longer cuts the back-off short.
-PATIENCE = 3
 _BRAKE_RECHECK = 3600
-
-
-@dataclass(frozen=True)
-class Visit:
-    """What the worker read before it touched Redshift, which is all that it may record as done."""
-
-    started_at: float
-    wanted: int
-    basis: str
-    version: str | None
-    data_version: str | None
 
 
 @dataclass(frozen=True)
@@ -66,12 +53,13 @@ class Worker:
         entry = self.ledger.claim(name)
         if entry is None:
             return "unknown"
-        visit = Visit(self.clock(), entry.wanted, "", None, None)
+        visit = Visit(self.clock(), entry.wanted)
         try:
             target, sighting = self.targets.look(entry, visit.started_at)
-            visit = _visit(visit, target, sighting)
-            if not entry.job and (outcome := self._without_redshift(entry, target, visit)):
-                return outcome
+            visit = visit.having_seen(target, sighting)
+            if (verdict := triage(entry, target, visit)) != "work":
+                self._record_without_work(entry, target, visit, verdict)
+                return verdict
             # A crash from here on must not leave the ledger vouching for what Redshift holds.
             if entry.policy not in (None, self.targets.stamp(name, entry.version)):
                 self.ledger.update(name, basis=None, policy=None)
@@ -87,24 +75,15 @@ class Worker:
             self._record_failure(entry, visit, error)
             return State.FAILED
 
-    def _without_redshift(self, entry: Entry, target: Target, visit: Visit) -> str | None:
-        """Settle the message without a connection, if nothing there needs to change yet."""
-        now = visit.started_at
-        due = entry.due_at is not None and entry.due_at <= now
-        if entry.basis != visit.basis or due or max(entry.forced, entry.purged) > entry.done:
-            return None
-        if not entry.pending and entry.version == visit.version:
-            return "repeat"
-        same_rows = visit.data_version is not None and visit.data_version == entry.data_version
-        if not isinstance(target.goal, Serve) or same_rows or entry.failures >= PATIENCE:
-            self.ledger.update(entry.name, **self._seen(entry, visit))
-            return "unchanged"
-        allowed_at = (entry.refreshed_at or 0) + target.policy.min_refresh_interval
-        if now < allowed_at:
-            due_at = min(allowed_at, entry.due_at or allowed_at)
-            self.ledger.update(entry.name, **self._seen(entry, visit), due_at=due_at, deferred=True)
-            return "deferred"
-        return None
+    def _record_without_work(
+        self, entry: Entry, target: Target, visit: Visit, verdict: str
+    ) -> None:
+        seen = self._seen(entry, visit)
+        if verdict == "deferred":
+            allowed_at = next_refresh(entry, target)
+            seen |= {"due_at": min(allowed_at, entry.due_at or allowed_at), "deferred": True}
+        if verdict != "repeat":
+            self.ledger.update(entry.name, **seen)
 
     def _reconcile(
         self, entry: Entry, target: Target, visit: Visit, learned: Learned, time_left: TimeLeft
@@ -220,12 +199,3 @@ class Worker:
         if not visit.basis:  # the catalog was not read, so nothing is known about a deletion
             del values["missing_since"]
         self.ledger.update(entry.name, **values)
-
-
-def _visit(visit: Visit, target: Target, sighting: Sighting | None) -> Visit:
-    return replace(
-        visit,
-        basis=digest(repr(target.goal), target.policy.digest, repr(target.view)),
-        version=sighting.version if sighting else None,
-        data_version=sighting.data_version if isinstance(sighting, SourceTable) else None,
-    )

@@ -9,7 +9,9 @@ from glueshift.planning.desired import Serve
 from glueshift.planning.existing import Column, Copy, Existing, Mark, View
 from glueshift.planning.planner import Target
 from glueshift.tables import TableName
-from glueshift.warehouse.connection import Connection
+from glueshift.warehouse.connection import Connection, Row
+
+INSPECTION_PARAMETERS = 9
 
 
 @dataclass(frozen=True)
@@ -19,17 +21,22 @@ class Inventory:
 
 
 def inspect(connection: Connection, target: Target) -> Existing:
-    names, view = target.names, target.view
+    return existing_in(connection.run("inspect_table", *inspection_parameters(target)), target)
+
+
+def inspection_parameters(target: Target) -> list[str]:
+    names, view, goal = target.names, target.view, target.goal
     stem = CopyName.stem_of(target.table)
-    database = (
-        target.goal.glue_database if isinstance(target.goal, Serve) else target.table.database
-    )
-    rows = connection.run(
-        "inspect_table",
+    database = goal.glue_database if isinstance(goal, Serve) else target.table.database
+    return [
         *(f"{stem}_0", f"{stem}_g", names.data_schema),
         *(view.name, view.schema, stem),
         *(view.schema, names.data_schema, names.external_schema(database)),
-    )
+    ]
+
+
+def existing_in(rows: list[Row], target: Target) -> Existing:
+    names, view = target.names, target.view
     schemas: dict[str, str] = {}
     relations: dict[Relation, tuple[str, str, str | None]] = {}
     columns: dict[Relation, list[Column]] = defaultdict(list)

@@ -1,8 +1,11 @@
 """Installs and upgrades what a deployment stores in Redshift. Runs as the administrator."""
 
+import re
+from datetime import datetime
 from importlib import resources
 
 from glueshift.errors import PermanentError
+from glueshift.names import Names, Relation
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.credentials import Login
 from glueshift.warehouse.sql import Statement, deployment_parts, identifier, literal, split_script
@@ -12,8 +15,17 @@ def latest_version() -> int:
     return max(_scripts())
 
 
+def stored_relations(names: Names) -> set[Relation]:
+    """Every table and view that set-up makes."""
+    schemas = {"control": names.control_schema, "history": names.history_schema}
+    made = re.findall(r"CREATE (?:TABLE|VIEW) \{(\w+)\}\.(\w+)", "\n".join(_scripts().values()))
+    return {
+        Relation(schemas[schema], name) for schema, name in [*made, ("control", "schema_version")]
+    }
+
+
 def is_installed(admin: Connection) -> bool:
-    return bool(admin.run("find_schema_version", admin.names.control_schema))
+    return bool(admin.run("find_relation", admin.names.control_schema, "schema_version"))
 
 
 def install(admin: Connection, logins: list[Login]) -> None:
@@ -34,6 +46,12 @@ def install(admin: Connection, logins: list[Login]) -> None:
                 for statement in split_script(script):
                     admin.execute(Statement(statement.format_map(parts)))
                 admin.run("record_schema_version", number)
+
+
+def set_closed(admin: Connection, closed: bool, now: datetime) -> None:
+    """While a deployment is closed, its views show no rows. Grants, copies and history stay."""
+    if admin.run("find_relation", admin.names.control_schema, "closures"):
+        admin.run("close_deployment" if closed else "reopen_deployment", now.replace(tzinfo=None))
 
 
 def _bootstrap(admin: Connection, logins: list[Login]) -> None:

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
+from typing import TypeVar
 
-from glueshift.access.model import Json
 from glueshift.errors import InvalidInputError, TransientError
+
+T = TypeVar("T")
 
 PAGE_ROWS = 10_000
 _PAGE_BYTES = 4_000_000
@@ -14,9 +16,9 @@ class MovedOnError(TransientError):
     """The pages would not add up to one state of the permissions."""
 
 
-def fitting(rows: Iterable[Json]) -> list[Json]:
+def fitting(rows: Iterable[T]) -> list[T]:
     """As many of the first rows as one reply holds."""
-    page: list[Json] = []
+    page: list[T] = []
     size = 0
     for row in rows:
         size += len(json.dumps(row))

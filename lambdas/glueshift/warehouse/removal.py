@@ -1,0 +1,103 @@
+"""Takes a deployment out of Redshift again. Runs as the administrator, and never cascades."""
+
+from dataclasses import dataclass
+
+from glueshift.errors import PermanentError
+from glueshift.names import CopyName, Relation
+from glueshift.warehouse.connection import Connection
+from glueshift.warehouse.migrations import is_installed, stored_relations
+from glueshift.warehouse.reconciler import TimeLeft
+from glueshift.warehouse.sql import Sql, Statement, deployment_parts, fill, identifier, relation
+
+_RESERVE = 60.0
+
+
+@dataclass(frozen=True)
+class Removal:
+    data: list[Sql]  # one at a time, so that a run can stop and resume
+    control: list[Sql]  # all or nothing: while these exist, the deployment counts as installed
+    blockers: list[str]
+
+
+def plan_removal(admin: Connection) -> Removal:
+    if not is_installed(admin):
+        return Removal([], [], [])
+    names = admin.names
+    kept = (names.control_schema, names.history_schema)
+    scope = (names.sync_user, *kept)
+    views, copies, control, strangers = _sort_contents(admin, scope)
+    ours = {*views, *copies, *control}
+    dependents = {Relation(*row) for row in admin.run("our_schemas_dependents", *scope)} - ours
+    schemas = sorted(name for (name,) in admin.run("our_schemas", *scope))
+    parts = deployment_parts(names)
+    return Removal(
+        data=[
+            fill("disable_login", **parts),
+            *views.values(),
+            *copies.values(),
+            *(fill("drop_schema", schema=identifier(s)) for s in schemas if s not in kept),
+        ],
+        control=[
+            *control.values(),
+            *(fill("drop_schema", schema=identifier(s)) for s in schemas if s in kept),
+            fill("revoke_database", database=identifier(admin.endpoint.database), **parts),
+            *(fill("drop_role", role=parts[role]) for role in ("reader", "inspector")),
+            *(fill("drop_user", user=parts[user]) for user in ("sync", "permissions")),
+        ],
+        blockers=[
+            *(f"{r.schema}.{r.name} depends on one of its objects" for r in sorted(dependents)),
+            *(f"{r.schema}.{r.name} is someone else's, in one of its schemas" for r in strangers),
+        ],
+    )
+
+
+def remove(admin: Connection, time_left: TimeLeft) -> bool:
+    """False if time ran out first."""
+    removal = plan_removal(admin)
+    if removal.blockers:
+        raise PermanentError(
+            f"Nothing was removed: {'; '.join(removal.blockers[:10])}. Drop or move those first."
+        )
+    for sql in removal.data:
+        if time_left() < _RESERVE:
+            return False
+        admin.execute(Statement(sql))
+    with admin.transaction():
+        for sql in removal.control:
+            admin.execute(Statement(sql))
+    return True
+
+
+Drops = dict[Relation, Sql]
+
+
+def _sort_contents(
+    admin: Connection, scope: tuple[str, ...]
+) -> tuple[Drops, Drops, Drops, list[Relation]]:
+    """Query views, copies, and the migrations' objects, each with its DROP; then other people's."""
+    names, stored = admin.names, stored_relations(admin.names)
+    views: Drops = {}
+    copies: Drops = {}
+    control: Drops = {}
+    strangers = []
+    # Views first, since my_grants depends on tables beside it.
+    rows = sorted(admin.run("our_schemas_contents", *scope), key=lambda row: (row[2] != "v", row))
+    for schema, name, kind, owner in rows:
+        at = Relation(schema, name)
+        as_view, as_table = (
+            fill("drop_view", view=relation(at)),
+            fill("drop_table", copy=relation(at)),
+        )
+        if schema == names.data_schema and name.startswith("mv_tbl__"):
+            continue  # Redshift's own, and dropped with its materialized view
+        if at in stored:
+            control[at] = as_view if kind == "v" else as_table
+        elif owner != names.sync_user or (schema == names.data_schema and not CopyName.parse(name)):
+            strangers.append(at)
+        elif schema != names.data_schema:
+            views[at] = as_view if kind == "v" else as_table
+        else:
+            copies[at] = (
+                as_table if kind == "r" else fill("drop_materialized_view", copy=relation(at))
+            )
+    return views, copies, control, strangers

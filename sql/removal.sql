@@ -1,0 +1,47 @@
+-- name: close_deployment
+INSERT INTO {control}.closures (closed_at) VALUES (%s);
+
+-- name: reopen_deployment
+UPDATE {control}.closures SET reopened_at = %s WHERE reopened_at IS NULL;
+
+-- name: closed_at
+SELECT 1 FROM {control}.closures WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);
+
+-- name: our_schemas
+SELECT CAST(nspname AS TEXT)
+FROM pg_namespace
+WHERE (pg_get_userbyid(nspowner) = %s OR nspname IN (%s, %s)) AND STRPOS(nspname, 'pg_') <> 1;
+
+-- name: our_schemas_contents
+SELECT
+    CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT), CAST(c.relkind AS TEXT),
+    CAST(pg_get_userbyid(c.relowner) AS TEXT)
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE (pg_get_userbyid(n.nspowner) = %s OR n.nspname IN (%s, %s)) AND c.relkind IN ('r', 'v', 'm');
+
+-- name: our_schemas_dependents
+SELECT DISTINCT CAST(vn.nspname AS TEXT), CAST(v.relname AS TEXT)
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+JOIN pg_depend AS d ON d.refobjid = c.oid AND d.refclassid = c.tableoid
+JOIN pg_rewrite AS r ON r.oid = d.objid
+JOIN pg_class AS v ON v.oid = r.ev_class
+JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
+WHERE pg_get_userbyid(n.nspowner) = %s OR n.nspname IN (%s, %s);
+
+-- name: disable_login
+ALTER USER {sync} PASSWORD DISABLE;
+
+-- name: drop_schema
+DROP SCHEMA {schema};
+
+-- name: revoke_database
+REVOKE CREATE, TEMP ON DATABASE {database} FROM {sync};
+
+-- name: drop_role
+-- FORCE takes the role from its holders. It drops no object.
+DROP ROLE {role} FORCE;
+
+-- name: drop_user
+DROP USER {user};

@@ -1,0 +1,94 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.world import BY_REGION, EU_ROWS, ORDERS
+
+SYNC = '[sync]\ndatabases = ["sales"]\n'
+
+
+@pytest.fixture
+def plan(cli):
+    def run(config=None):
+        if config:
+            Path("other.toml").write_text(config)
+        reply = json.loads(
+            cli("plan", "--json", *(["--config", "other.toml"] if config else [])).stdout
+        )
+        return reply | {"tables": {table["table"]: table for table in reply["tables"]}}
+
+    return run
+
+
+def actions(reply):
+    return {name: table["action"] for name, table in reply["tables"].items()}
+
+
+def test_before_the_first_deploy_it_plans_from_glue_alone(world, cli, plan):
+    with world.holding_events():
+        world.create(settle=False)
+        world.create("sales.report", TableType="VIRTUAL_VIEW", settle=False)
+    assert "glueshift init" in cli("plan", status=2).output
+
+    typo = '[[tables]]\nmatch = "sales.order"\nexclude_columns = ["amount"]\n'
+    Path("glueshift.toml").write_text(SYNC + BY_REGION + typo)
+    reply = plan()
+    assert actions(reply) == {"orders": "create", "report": "skip"}
+    assert "It is a view" in reply["tables"]["report"]["reason"]
+    assert reply["warnings"] == [
+        "The rule for sales.order matches no table in scope, so it protects nothing."
+    ]
+    assert "CREATE MATERIALIZED VIEW" not in cli("plan").output
+    assert "CREATE MATERIALIZED VIEW" in cli("plan", "--sql").output
+    assert "2 tables: 1 to create, 1 to skip, 0 unchanged." in cli("plan").output
+
+
+def test_the_plan_is_what_the_next_sync_runs_and_changes_nothing_itself(orders, plan):
+    orders.deploy(sync='delete_grace = "0s"')
+    for name in ("calm", "deleted", "widened"):
+        orders.create(f"sales.{name}")
+    with orders.holding_events():
+        orders.update()
+        orders.update("sales.widened", ORDERS | {"note": "string"})
+        orders.delete("sales.deleted")
+        orders.create("sales.new")
+
+    before = (orders.statuses(), orders.copies())
+    with orders.statements() as asked:
+        reply = plan()
+    assert actions(reply) == {
+        "calm": "none",
+        "deleted": "drop",
+        "new": "create",
+        "orders": "refresh",
+        "widened": "rebuild",
+    }
+    assert [sql.split()[0] for sql in asked] == ["WITH"] * 4
+    assert (orders.statuses(), orders.copies(), len(orders.deployment.queue)) == (*before, 0)
+
+    def changes(statements):
+        return sorted(s for s in statements if not s.startswith(("WITH", "SET", "INSERT")))
+
+    with orders.statements() as run:
+        orders.sweep()
+    assert changes(run) == changes(s for table in reply["tables"].values() for s in table["sql"])
+    assert set(actions(plan()).values()) == {"none"}
+
+
+@pytest.mark.parametrize(
+    ("config", "action", "dormant"),
+    [
+        (SYNC + BY_REGION.replace("region", "amount"), "rebuild", ["ana"]),
+        (SYNC + BY_REGION + 'exclude_columns = ["amount"]', "rebuild", []),
+        (SYNC + BY_REGION.replace("region", "regoin"), "close", ["ana", "bo"]),
+        ('[sync]\ndatabases = ["hr"]', "close", ["ana", "bo"]),
+    ],
+)
+def test_an_undeployed_file_shows_the_grants_that_would_go_dormant(
+    orders, plan, config, action, dormant
+):
+    reply = plan(config)
+    assert actions(reply) == {"orders": action}
+    assert [grant["user"] for grant in reply["dormant_grants"]] == dormant
+    assert orders.rows("ana") == EU_ROWS

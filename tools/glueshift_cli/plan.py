@@ -1,0 +1,105 @@
+"""`glueshift plan`."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from glueshift.catalog.catalogs import Catalog
+from glueshift.config import Config, load_config, parse_config
+from glueshift.errors import InvalidInputError
+from glueshift.planning.desired import State
+from glueshift_cli.forecast import Forecast, Outcome
+from glueshift_cli.options import (
+    DEFAULT_CONFIG,
+    deployment_name,
+    json_option,
+    session,
+    target_options,
+)
+from glueshift_cli.output import (
+    counted,
+    describe_grant,
+    new_console,
+    print_json,
+    print_table,
+    progress,
+    say,
+)
+from glueshift_cli.remote import Json, NotDeployedError, Remote
+
+
+@click.command()
+@click.option("--config", "file", type=Path, help="Plan for this file, deployed or not.")
+@click.option("--sql", "with_sql", is_flag=True, help="Also print the statements.")
+@json_option
+@target_options
+def plan(file: Path | None, with_sql: bool, as_json: bool) -> None:
+    """Show what a sync would do. Changes nothing.
+
+    It uses the deployed configuration, or ./glueshift.toml before the first deploy, and reads the
+    catalog with your own credentials.
+    """
+    config, remote, origin = _subject(file)
+    forecast = Forecast(config, Catalog(config, session()), remote)
+    with progress("Planning") as report:
+        outcomes = [o for o in forecast.outcomes(report) if o.state != State.GONE or o.sql]
+    dormant = forecast.going_dormant(outcomes)
+    if as_json:
+        tables = list(map(_as_json, outcomes))
+        print_json({"tables": tables, "warnings": forecast.warnings, "dormant_grants": dormant})
+        return
+    say(f"Plan for {origin}.")
+    _print(outcomes, with_sql)
+    for warning in forecast.warnings:
+        say(f"Warning: {warning}")
+    for grant in dormant:
+        say(f"Warning: a grant would go dormant: {describe_grant(grant)}")
+
+
+def _subject(file: Path | None) -> tuple[Config, Remote | None, str]:
+    config = load_config(file) if file else None
+    remote = Remote(config.name if config else deployment_name(), session())
+    try:
+        deployed = parse_config(remote.sync({"action": "config"})["config"])
+    except NotDeployedError:
+        if not (config or DEFAULT_CONFIG.exists()):
+            raise InvalidInputError(
+                f"{remote.deployment} is not deployed, and there is no {DEFAULT_CONFIG} here. "
+                "Run `glueshift init`, or pass --config."
+            ) from None
+        origin = f"{file or DEFAULT_CONFIG}, which is not deployed yet"
+        return config or load_config(DEFAULT_CONFIG), None, origin
+    origin = f"{file}, against the deployment" if file else "the configuration deployed as"
+    return config or deployed, remote, f"{origin} {remote.deployment}"
+
+
+def _as_json(outcome: Outcome) -> Json:
+    return {
+        "database": outcome.table.database,
+        "table": outcome.table.table,
+        "action": outcome.action,
+        "state": None if outcome.state == State.GONE else outcome.state,
+        "reason": outcome.reason,
+        "sql": outcome.sql,
+    }
+
+
+def _print(outcomes: list[Outcome], with_sql: bool) -> None:
+    notable = [outcome for outcome in outcomes if outcome.action != "none" or outcome.reason]
+    if notable:
+        rows = [(outcome.action, outcome.table, outcome.reason) for outcome in notable]
+        print_table(new_console(), ("action", "table", "reason"), rows)
+    for outcome in notable if with_sql else ():
+        say(f"-- {outcome.table}")
+        for line in "".join(f"{sql};\n" for sql in outcome.sql).split("\n"):
+            say(line)
+    counts = Counter(outcome.action for outcome in outcomes)
+    totals = [
+        f"{count:,} to {action}" for action, count in sorted(counts.items()) if action != "none"
+    ]
+    totals.append(f"{counts['none']:,} unchanged")
+    say(f"{counted(len(outcomes), 'table')}: {', '.join(totals)}.")
+
+
+COMMANDS = (plan,)

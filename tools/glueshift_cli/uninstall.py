@@ -1,0 +1,58 @@
+"""`glueshift uninstall`."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift_cli.options import json_option, with_remote
+from glueshift_cli.output import counted, print_json, say
+from glueshift_cli.remote import Remote
+
+
+@click.command()
+@click.option("--confirm", metavar="NAME", help="The deployment's name. Without it, only a plan.")
+@json_option
+@with_remote
+def uninstall(remote: Remote, confirm: str | None, as_json: bool) -> None:
+    """Remove the deployment's views, copies, grants, history and users from Redshift.
+
+    The audit log is first saved to a file here. The lake is not touched. Run this before
+    `cdk destroy`, since it needs the functions.
+    """
+    if confirm not in (None, remote.deployment):
+        raise InvalidInputError(f"--confirm must be the deployment's name, {remote.deployment}.")
+    plan = remote.setup({"action": "uninstall"})
+    lines = [f"{sql};" for sql in plan["statements"]] + [f"Blocked: {b}" for b in plan["blockers"]]
+    if not as_json:
+        for line in lines or ["Nothing is installed."]:
+            say(line)
+    saved = None
+    if confirm and plan["statements"]:
+        saved = None if plan["blockers"] else _save_audit_log(remote)
+        while not remote.setup({"action": "uninstall", "confirm": confirm})["complete"]:
+            pass
+    if as_json:
+        print_json(plan | {"applied": saved is not None, "audit_log": saved and str(saved)})
+    elif saved:
+        say(f"Uninstalled. The audit log is in {saved}. Now delete the stack: cdk destroy")
+    elif plan["statements"]:
+        count = counted(plan["count"], "statement")
+        say(f"Nothing was changed. To run these {count}, pass --confirm {remote.deployment}")
+
+
+def _save_audit_log(remote: Remote) -> Path:
+    log = remote.collect("entries", action="audit")
+    file = Path(f"{remote.deployment}-audit-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json")
+    try:
+        file.write_text(json.dumps(log, indent=1), encoding="utf-8")
+    except OSError as error:
+        raise GlueshiftError(
+            f"Cannot save the audit log to {file}: {error.strerror}. Nothing was removed."
+        ) from error
+    return file
+
+
+COMMANDS = (uninstall,)
