@@ -108,6 +108,7 @@ class Glueshift(Construct):
                 "GLUESHIFT_ADMIN_SECRET": redshift.admin_secret_arn,
                 "GLUESHIFT_SYNC_SECRET": self.sync_secret.secret_arn,
                 "GLUESHIFT_PERMISSIONS_SECRET": self.permissions_secret.secret_arn,
+                "GLUESHIFT_SPECTRUM_ROLE": redshift.spectrum_role_arn,
             },
             rights=[
                 *rights.read_secret(redshift.admin_secret_arn, redshift.admin_secret_key_arn),
@@ -131,6 +132,7 @@ class Glueshift(Construct):
                 "GLUESHIFT_SYNC_SECRET": self.sync_secret.secret_arn,
                 "GLUESHIFT_LEDGER": self._work.ledger.table_name,
                 "GLUESHIFT_QUEUE_URL": self._work.queue.queue_url,
+                "GLUESHIFT_DEAD_LETTERS": ",".join(q.queue_url for q in self.dead_letter_queues),
                 "GLUESHIFT_SPECTRUM_ROLE": redshift.spectrum_role_arn,
                 **{name: value for name, value in warehouse.items() if value},
             },

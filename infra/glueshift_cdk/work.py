@@ -52,6 +52,9 @@ class Work(Construct):
         return [
             Right("sqs", receive, [self.queue.queue_arn]),
             Right("sqs", ["SendMessage"], [self.queue.queue_arn, self.undelivered.queue_arn]),
+            Right(
+                "sqs", ["GetQueueAttributes"], [self.undelivered.queue_arn, self.failed.queue_arn]
+            ),
             Right("dynamodb", keep_ledger, [self.ledger.table_arn]),
         ]
 
