@@ -125,3 +125,5 @@ def test_the_demo_prints_the_rows_that_each_reader_got():
     assert steps[6].endswith("(no rows)")
     assert steps[7].endswith("does not exist")
     assert "4111" not in demo.stdout
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    assert readme.split("```text\n")[1].split("```")[0] in demo.stdout

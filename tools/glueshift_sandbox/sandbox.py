@@ -72,6 +72,8 @@ class Sandbox:
             "PGPORT": str(self.redshift.port),
             "PGDATABASE": self.redshift.database,
             "PGUSER": self.redshift.admin,
+            # pyarrow ignores AWS_ENDPOINT_URL, and pyiceberg has settings only by catalog name.
+            **{f"PYICEBERG_CATALOG__{n}__S3__ENDPOINT": self.aws.url for n in ("DEFAULT", "GLUE")},
         }
 
     def client(self, service: Any) -> Any:

@@ -1,0 +1,57 @@
+"""What the docs show must work as written."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from glueshift.config import parse_config
+from glueshift_cli.main import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language, pages=PAGES):
+    fenced = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+    return [block for page in pages for block in fenced.findall(page.read_text())]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("example", blocks("toml"), ids=lambda text: text[:30])
+def test_each_configuration_example_parses(example):
+    config = parse_config(
+        example if "[sync]" in example else f'[sync]\ndatabases = ["a"]\n{example}'
+    )
+    assert config.databases or config.sources
+
+
+def test_each_payload_is_accepted(orders):
+    to_sync, to_permissions = blocks("json", [ROOT / "docs/commands.md"])
+    for function, lines in (
+        (orders.deployment.sync, to_sync),
+        (orders.deployment.permissions, to_permissions),
+    ):
+        assert all(function.invoke(json.loads(line)) for line in lines.splitlines())
+    assert {entry["action"] for entry in orders.ask("audit")["entries"]} == {
+        *("grant", "revoke", "group_add", "group_remove", "offboard")
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page_and_the_reference_every_command():
+    readme, reference = (ROOT / "README.md").read_text(), (ROOT / "docs/commands.md").read_text()
+    assert [page.name for page in PAGES[1:] if page.name not in readme] == []
+    assert [name for name in main.commands if f"`{name}" not in reference] == []
