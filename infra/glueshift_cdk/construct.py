@@ -17,6 +17,7 @@ from glueshift_cdk import rights, sources
 from glueshift_cdk.bundle import collect_bundle
 from glueshift_cdk.functions import Functions
 from glueshift_cdk.logins import Logins
+from glueshift_cdk.monitoring import Monitoring
 from glueshift_cdk.network import Placement, uses_data_api
 from glueshift_cdk.triggers import Triggers
 from glueshift_cdk.work import SYNC_TIMEOUT_SECONDS, Work
@@ -49,6 +50,7 @@ class Glueshift(Construct):
         super().__init__(scope, construct_id)
         self._config = config
         self._redshift = redshift = require_redshift(config)
+        _check_topic(config.alarms.topic_arn, redshift.region)
         placement = Placement(
             self,
             "Network",
@@ -96,6 +98,19 @@ class Glueshift(Construct):
         )
         rollout = self._add_step("rollout", self.sync_function, {"Revision": bundle.digest})
         rollout.node.add_dependency(self.sync_function, links, triggers)
+
+        monitoring = Monitoring(
+            self,
+            "Monitoring",
+            config=config,
+            work=self._work,
+            sync=self.sync_function,
+            permissions=self.permissions_function,
+        )
+        self.alarm_topic = monitoring.topic
+        # Made before the first sweep has reported, an alarm would take the silence for a fault.
+        for alarm in monitoring.alarms:
+            alarm.node.add_dependency(rollout)
 
     def _add_setup_function(self) -> lambda_.Function:
         redshift = self._redshift
@@ -194,3 +209,11 @@ def require_redshift(config: Config) -> Redshift:
             "cluster_identifier or workgroup, admin_secret_arn and spectrum_role_arn."
         )
     return config.redshift
+
+
+def _check_topic(topic_arn: str | None, region: str) -> None:
+    if topic_arn and topic_arn.split(":")[3] != region:
+        raise InvalidInputError(
+            f"[alarms]: an alarm can notify only a topic in its own region, {region}. "
+            "Change topic_arn, or remove it to have a topic made."
+        )

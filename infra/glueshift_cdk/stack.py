@@ -26,6 +26,7 @@ class GlueshiftStack(Stack):
         for name, value in {
             "SyncFunction": self.glueshift.sync_function.function_name,
             "PermissionsFunction": self.glueshift.permissions_function.function_name,
+            "AlarmTopic": self.glueshift.alarm_topic.topic_arn,
             "SecurityGroup": self.glueshift.security_group.security_group_id,
         }.items():
             CfnOutput(self, name, value=value)

@@ -7,12 +7,15 @@ from glueshift.config import parse_config
 from glueshift.errors import InvalidInputError
 
 EXAMPLE = (Path(__file__).parents[2] / "glueshift.toml").read_text()
+TOPIC = "arn:aws:sns:us-east-1:123456789012:pager"
 
 
 def test_every_commented_key_of_the_example_is_accepted():
-    config = parse_config(re.sub(r"(?m)^# (\w+ = )", r"\1", EXAMPLE))
+    config = parse_config(re.sub(r"(?m)^# (\w+ = |\[\[)", r"\1", EXAMPLE))
     assert config.network.create_endpoints
     assert config.lake.lake_formation
+    assert len(config.sources) == 2
+    assert config.alarms.emails == ("data-team@example.com",)
     assert config.redshift.admin_secret_key_arn.startswith("arn:aws:kms:")
 
 
@@ -32,6 +35,10 @@ def test_every_commented_key_of_the_example_is_accepted():
         ('# existing_endpoints = ["s3"]', 'existing_endpoints = ["S3"]', "one of dynamodb"),
         ('"s3://example-lake/crm/"', '"example-lake/crm/"', "a folder like s3://"),
         ("example-lake/crm/", "example-lake/*", "no wildcard"),
+        ("# emails = [", 'emails = ["a@example.com, b@example.com"] #', "one address like"),
+        ("# emails =", f'topic_arn = "{TOPIC}.fifo" #', "not a FIFO one"),
+        ("# emails =", f'topic_arn = "{TOPIC}"\nemails =', "Remove topic_arn"),
+        ("# emails =", "email =", "Did you mean emails"),
         ("locations =", "# ", "could read no data"),
         ("# key_arns =", 'key_arns = ["alias/lake"] #', "not its id or an alias"),
     ],

@@ -218,7 +218,7 @@ def test_sync_may_use_its_own_resources_and_read_the_configured_databases(exampl
         "glue:GetTables": catalog,
         "sqs:ChangeMessageVisibility": queue,
         "sqs:DeleteMessage": queue,
-        "sqs:GetQueueAttributes": queue,
+        "sqs:GetQueueAttributes": queue | set(map(example.queue, ("undelivered", "failed.fifo"))),
         "sqs:ReceiveMessage": queue,
         "sqs:SendMessage": queue | {example.queue("undelivered")},
         "dynamodb:DeleteItem": ledger,
@@ -356,13 +356,16 @@ def test_each_function_is_told_only_what_it_needs(serverless):
     queue = {"GLUESHIFT_QUEUE_URL": serverless.queue("work.fifo")}
     sync = {"GLUESHIFT_SYNC_SECRET": serverless.secret("sync")}
     permissions = {"GLUESHIFT_PERMISSIONS_SECRET": serverless.secret("permissions")}
+    role = {"GLUESHIFT_SPECTRUM_ROLE": serverless.config.redshift.spectrum_role_arn}
+    dead_letters = ",".join(map(serverless.queue, ("undelivered", "failed.fifo")))
     expected = {
         "permissions": permissions,
-        "setup": {"GLUESHIFT_ADMIN_SECRET": ADMIN_SECRET, **sync, **permissions},
+        "setup": {"GLUESHIFT_ADMIN_SECRET": ADMIN_SECRET, **role, **sync, **permissions},
         "sync": {
             "GLUESHIFT_LEDGER": serverless.ref("DynamoDB::Table"),
-            "GLUESHIFT_SPECTRUM_ROLE": serverless.config.redshift.spectrum_role_arn,
+            "GLUESHIFT_DEAD_LETTERS": dead_letters,
             "GLUESHIFT_REDSHIFT_WORKGROUP": "team",
+            **role,
             **sync,
             **queue,
         },
@@ -458,12 +461,13 @@ def test_nothing_outlives_the_stack_to_block_the_next_deploy(each):
 def test_two_deployments_share_no_name(serverless):
     def names(stack):
         keys = ("Name", "FunctionName", "QueueName", "TableName", "LogGroupName", "RoleName")
+        keys += ("AlarmName", "TopicName", "DashboardName")
         found = {r["Properties"].get(key, "<") for r in stack.resources.values() for key in keys}
         spectrum = stack.one("IAM::Policy", Roles=["spectrum"])["PolicyName"]
         return {stack.stack.stack_name, spectrum, *(n for n in found if not n.startswith("<"))}
 
     ours, theirs = names(serverless), names(synthesize(SERVERLESS.replace("team_b", "team-b")))
-    assert len(ours) == len(theirs) == 18
+    assert len(ours) == len(theirs) == 28
     assert ours.isdisjoint(theirs)
 
 

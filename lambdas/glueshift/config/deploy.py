@@ -1,4 +1,4 @@
-"""`[redshift]`, `[network]` and `[lake]`: where the stack goes. The sandbox needs none of them."""
+"""`[redshift]`, `[network]`, `[lake]` and `[alarms]`: the sections that only a deploy needs."""
 
 import re
 from dataclasses import dataclass
@@ -57,6 +57,12 @@ class Lake:
 
 
 @dataclass(frozen=True)
+class Alarms:
+    emails: tuple[str, ...]
+    topic_arn: str | None
+
+
+@dataclass(frozen=True)
 class _Shape:
     """What a value must look like. A wrong one would otherwise fail minutes into a deploy."""
 
@@ -91,7 +97,7 @@ SECRET_ARN = _Shape(
     r"arn:aws[a-z-]*:secretsmanager:[a-z0-9-]+:\d{12}:secret:[\w/+=.@!-]+-[A-Za-z0-9]{6}",
     "a secret's complete ARN, which ends in a hyphen and six random characters",
 )
-_ROLE = _Shape(
+ROLE_ARN = _Shape(
     r"arn:aws[a-z-]*:iam::\d{12}:role/[\w/+=.@-]+",
     "one role's ARN, like arn:aws:iam::123456789012:role/spectrum",
 )
@@ -100,6 +106,11 @@ _KEY = _Shape(
 )
 _LOCATION = _Shape(
     r"s3://[a-z0-9][a-z0-9.-]+(/[^*]*)?", "a folder like s3://bucket/prefix/, with no wildcard"
+)
+_EMAIL = _Shape(r"[\w.%+'=-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+", "one address like data@example.com")
+_TOPIC = _Shape(
+    r"arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]+",
+    "the ARN of a standard SNS topic, not a FIFO one",
 )
 _SERVICE = _Shape(
     "|".join(GATEWAY_SERVICES + INTERFACE_SERVICES),
@@ -116,7 +127,7 @@ def read_redshift(section: Section) -> Redshift:
         workgroup=_WAREHOUSE.optional(section, "workgroup"),
         admin_secret_arn=SECRET_ARN.one(section, "admin_secret_arn"),
         admin_secret_key_arn=_KEY.optional(section, "admin_secret_key_arn"),
-        spectrum_role_arn=_ROLE.one(section, "spectrum_role_arn"),
+        spectrum_role_arn=ROLE_ARN.one(section, "spectrum_role_arn"),
         security_group_id=_ec2_id("sg").optional(section, "security_group_id"),
     )
     section.finish()  # a misspelt key explains more than the check below would
@@ -163,6 +174,16 @@ def read_lake(section: Section) -> Lake:
             "or remove the section to leave the role as it is."
         )
     return lake
+
+
+def read_alarms(section: Section) -> Alarms:
+    alarms = Alarms(_EMAIL.many(section, "emails"), _TOPIC.optional(section, "topic_arn"))
+    if alarms.emails and alarms.topic_arn:
+        raise section.error(
+            "emails are for the stack's own topic. Remove topic_arn, or remove emails and "
+            "subscribe them to your topic."
+        )
+    return alarms
 
 
 def _parse_location(url: str) -> Location:

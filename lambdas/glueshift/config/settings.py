@@ -8,7 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from glueshift.config.deploy import Lake, Network, Redshift, read_lake, read_network, read_redshift
+from glueshift.config.deploy import (
+    Alarms,
+    Lake,
+    Network,
+    Redshift,
+    read_alarms,
+    read_lake,
+    read_network,
+    read_redshift,
+)
 from glueshift.config.encoding import UNDECODED, text_lines
 from glueshift.config.policy import Policy, Rule, merge, read_rule
 from glueshift.config.section import Section
@@ -24,6 +33,12 @@ _SAVE_AS = "Save it as plain text in UTF-8."
 _SCRATCH = re.compile(
     r".*(__dbt_tmp(_\w+)?|__ha|__bkp|__tmp_not_partitioned)|temp_table_[0-9a-f]{32}", re.DOTALL
 )
+PROBE_PREFIX = "glueshift_probe_"
+
+
+def is_probe(name: TableName) -> bool:
+    """`doctor --live` serves such a table itself, so it is never in the sync's scope."""
+    return re.fullmatch(rf"{PROBE_PREFIX}[0-9a-f]{{16}}", name.table) is not None
 
 
 @dataclass(frozen=True)
@@ -50,6 +65,7 @@ class Config:
     redshift: Redshift | None
     network: Network | None
     lake: Lake | None
+    alarms: Alarms
 
     @property
     def name(self) -> str:
@@ -92,6 +108,7 @@ class Config:
             self.covers_database(name.database)
             and not any(pattern.matches(name) for pattern in self.sync.exclude)
             and not (self.sync.exclude_scratch and _SCRATCH.fullmatch(name.table))
+            and not is_probe(name)
         )
 
     def policy(self, name: TableName) -> Policy:
@@ -172,6 +189,7 @@ def parse_config(text: str) -> Config:
         redshift=top.optional_section("redshift", read_redshift),
         network=top.optional_section("network", read_network),
         lake=top.optional_section("lake", read_lake),
+        alarms=top.section("alarms", read_alarms),
     )
     top.finish()
     _check_databases(config)

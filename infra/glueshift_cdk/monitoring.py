@@ -1,0 +1,223 @@
+"""The alarms, the topic that they notify, and a dashboard."""
+
+import math
+from dataclasses import dataclass
+
+from aws_cdk import Aws, Duration
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sns_subscriptions as subscriptions
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from glueshift.config import Config
+from glueshift.handlers.runtime import METRICS_NAMESPACE
+from glueshift_cdk.rights import regional_arn
+from glueshift_cdk.work import SYNC_TIMEOUT_SECONDS, Work
+
+_PERIOD = 300
+# Long enough for the first retries of a passing failure.
+_PATIENCE = 15 * 60
+# Longer than five deliveries to a worker that crashes, which have an alarm of their own.
+_OLDEST_MESSAGE = 2 * 3600
+
+_Missing = cloudwatch.TreatMissingData
+_Comparison = cloudwatch.ComparisonOperator
+
+
+@dataclass(frozen=True)
+class _Watch:
+    """An alarm. Its heading in the runbook, in lower case, is also the end of its name."""
+
+    heading: str
+    meaning: str
+    metric: cloudwatch.Metric
+    missing: _Missing
+    threshold: int = 1
+    comparison: _Comparison = _Comparison.GREATER_THAN_OR_EQUAL_TO_THRESHOLD
+    lasting: int = 1  # seconds
+
+
+class Monitoring(Construct):
+    def __init__(
+        self,
+        scope: Construct,
+        construct_id: str,
+        *,
+        config: Config,
+        work: Work,
+        sync: lambda_.IFunction,
+        permissions: lambda_.IFunction,
+    ) -> None:
+        super().__init__(scope, construct_id)
+        self._config = config
+        self._work = work
+        watches = [*self._queue_watches(), *self._sweep_watches()]
+        self.topic = self._topic([self._alarm_name(watch) for watch in watches])
+        self.alarms = [self._alarm(watch) for watch in watches]
+        self._dashboard(sync, permissions)
+
+    def _queue_watches(self) -> list[_Watch]:
+        # SQS stops reporting on a queue that has been empty and idle for six hours.
+        return [
+            _Watch(
+                "Undelivered events",
+                "An event did not reach the sync function, or failed in it.",
+                _waiting(self._work.undelivered),
+                _Missing.NOT_BREACHING,
+            ),
+            _Watch(
+                "Failed messages",
+                "A table's worker crashed five times in a row.",
+                _waiting(self._work.failed),
+                _Missing.NOT_BREACHING,
+            ),
+            _Watch(
+                "Queue backlog",
+                f"A table has been in the queue for {_OLDEST_MESSAGE // 3600} hours.",
+                _oldest(self._work.queue),
+                _Missing.NOT_BREACHING,
+                threshold=_OLDEST_MESSAGE,
+            ),
+        ]
+
+    def _sweep_watches(self) -> list[_Watch]:
+        # These are measured once a sweep. Silence is no recovery, so an alarm keeps its state.
+        return [
+            _Watch(
+                "Failed tables",
+                "A table cannot be built or refreshed, or is closed.",
+                self._gauge("FailedTables"),
+                _Missing.IGNORE,
+                lasting=_PATIENCE,
+            ),
+            _Watch(
+                "Stale tables",
+                "A view serves a copy that is older than its max_age.",
+                self._gauge("StaleTables"),
+                _Missing.IGNORE,
+            ),
+            _Watch(
+                "Deletion brake",
+                "Many tables left the catalog at once, and their views are still serving.",
+                self._gauge("BrakedTables"),
+                _Missing.IGNORE,
+            ),
+            _Watch(
+                "Sweep problems",
+                "The sweep cannot see or do everything, so changes may be missed.",
+                self._gauge("SweepProblems"),
+                _Missing.IGNORE,
+                lasting=_PATIENCE,
+            ),
+            _Watch(
+                "Sweep stopped",
+                "No sweep has reported, so the other alarms on tables are blind.",
+                self._gauge("Sweeps").with_(statistic="Sum", period=Duration.seconds(_PERIOD)),
+                _Missing.BREACHING,
+                comparison=_Comparison.LESS_THAN_THRESHOLD,
+                # One sweep may be lost, and the next reports only when it ends.
+                lasting=2 * self._config.sweep_interval + SYNC_TIMEOUT_SECONDS,
+            ),
+        ]
+
+    def _gauge(self, name: str) -> cloudwatch.Metric:
+        return cloudwatch.Metric(
+            namespace=METRICS_NAMESPACE,
+            metric_name=name,
+            dimensions_map={"deployment": self._config.name},
+            statistic="Maximum",
+            period=Duration.seconds(self._config.sweep_interval),
+        )
+
+    def _topic(self, alarm_names: list[str]) -> sns.ITopic:
+        settings = self._config.alarms
+        if settings.topic_arn:
+            return sns.Topic.from_topic_arn(self, "Topic", settings.topic_arn)
+        # Not encrypted: CloudWatch cannot use the AWS managed key, and an alarm names no table.
+        # https://docs.aws.amazon.com/sns/latest/dg/sns-key-management.html
+        topic = sns.Topic(self, "Topic", topic_name=f"{self._config.name}-alarms", enforce_ssl=True)
+        # The policy that enforces TLS replaces the default one, which let CloudWatch in.
+        alarms = [regional_arn("cloudwatch", f"alarm:{name}") for name in alarm_names]
+        topic.add_to_resource_policy(
+            iam.PolicyStatement(
+                principals=[iam.ServicePrincipal("cloudwatch.amazonaws.com")],
+                actions=["sns:Publish"],
+                resources=[topic.topic_arn],
+                conditions={"ArnEquals": {"aws:SourceArn": alarms}},
+            )
+        )
+        for address in settings.emails:
+            topic.add_subscription(subscriptions.EmailSubscription(address))
+        return topic
+
+    def _alarm_name(self, watch: _Watch) -> str:
+        return f"{self._config.name}-{watch.heading.lower().replace(' ', '-')}"
+
+    def _alarm(self, watch: _Watch) -> cloudwatch.Alarm:
+        alarm = cloudwatch.Alarm(
+            self,
+            watch.heading.title().replace(" ", ""),
+            alarm_name=self._alarm_name(watch),
+            alarm_description=f'{watch.meaning} See "{watch.heading}" in docs/runbook.md.',
+            metric=watch.metric,
+            threshold=watch.threshold,
+            comparison_operator=watch.comparison,
+            evaluation_periods=math.ceil(watch.lasting / watch.metric.period.to_seconds()),
+            treat_missing_data=watch.missing,
+        )
+        alarm.add_alarm_action(actions.SnsAction(self.topic))
+        return alarm
+
+    def _dashboard(self, sync: lambda_.IFunction, permissions: lambda_.IFunction) -> None:
+        def graph(title: str, *metrics: cloudwatch.IMetric) -> cloudwatch.GraphWidget:
+            return cloudwatch.GraphWidget(title=title, left=list(metrics), width=8)
+
+        work, gauge = self._work, self._gauge
+        cloudwatch.Dashboard(
+            self,
+            "Dashboard",
+            # Dashboards of all regions share one namespace.
+            dashboard_name=f"{self._config.name}-{Aws.REGION}",
+            widgets=[
+                [cloudwatch.AlarmStatusWidget(title="Alarms", alarms=self.alarms, width=24)],
+                [
+                    graph("Tables", gauge("Tables"), gauge("PendingTables")),
+                    graph(
+                        "Tables in trouble",
+                        *map(gauge, ("FailedTables", "StaleTables", "BrakedTables")),
+                    ),
+                    graph("Sweeps", gauge("Sweeps").with_(statistic="Sum"), gauge("SweepProblems")),
+                ],
+                [
+                    graph("Queued tables", _waiting(work.queue)),
+                    graph("Oldest message, in seconds", _oldest(work.queue)),
+                    graph("Dead letters", _waiting(work.undelivered), _waiting(work.failed)),
+                ],
+                [
+                    graph(
+                        "Sync calls",
+                        sync.metric_invocations(),
+                        sync.metric_errors(),
+                        sync.metric_throttles(),
+                    ),
+                    graph("Longest sync call", sync.metric_duration(statistic="Maximum")),
+                    graph(
+                        "Permissions calls",
+                        permissions.metric_invocations(),
+                        permissions.metric_errors(),
+                    ),
+                ],
+            ],
+        )
+
+
+def _waiting(queue: sqs.IQueue) -> cloudwatch.Metric:
+    return queue.metric_approximate_number_of_messages_visible(period=Duration.seconds(_PERIOD))
+
+
+def _oldest(queue: sqs.IQueue) -> cloudwatch.Metric:
+    return queue.metric_approximate_age_of_oldest_message(period=Duration.seconds(_PERIOD))
