@@ -1,0 +1,212 @@
+"""What an account says of its warehouse and its lake. A call that fails becomes a note."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import boto3
+
+from glueshift.aws import CLIENT_CONFIG, aws_errors
+from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift.tables import TableName, glob_matches
+
+CLUSTER, WORKGROUP = "cluster", "workgroup"
+SAMPLE = 300  # tables read from each database
+
+# Serverless lists a role as "IamRole(applyStatus=in-sync, iamRoleArn=arn:...)".
+_ROLE = re.compile(r"arn:[^\s)]+(?<!,)")
+_FOLDER = re.compile(r"s3[an]?://([a-z0-9][a-z0-9.-]+)(?:/([^*]*))?")
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    kind: str = CLUSTER
+    name: str | None = None
+    host: str | None = None
+    port: int = 5439
+    database: str | None = None
+    secret_arn: str | None = None
+    secret_key: str | None = None
+    default_role: str | None = None
+    roles: tuple[str, ...] = ()
+    vpc_id: str | None = None
+    subnet_ids: tuple[str, ...] = ()
+    security_group_ids: tuple[str, ...] = ()
+
+    @property
+    def role(self) -> str | None:
+        return self.default_role or (self.roles[0] if len(self.roles) == 1 else None)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: TableName
+    text_columns: tuple[str, ...]
+    folder: str | None
+    governed: bool
+
+
+@dataclass
+class Survey:
+    session: boto3.Session
+    notes: list[str] = field(default_factory=list)
+
+    def warehouse(self, choice: tuple[str, str] | None) -> Warehouse:
+        """The chosen (kind, name), or the only one there is."""
+        found: dict[tuple[str, str], Any] = {}
+        listed = False
+        for kind, service, operation, key, name in (
+            (CLUSTER, "redshift", "describe_clusters", "Clusters", "ClusterIdentifier"),
+            (WORKGROUP, "redshift-serverless", "list_workgroups", "workgroups", "workgroupName"),
+        ):
+            if not choice or choice[0] == kind:
+                with self._trying(f"Listing {kind}s"):
+                    found |= {(kind, w[name]): w for w in self._list(service, operation, key)}
+                    listed = True
+        options = "".join(f"\n  --{kind} {name}" for kind, name in sorted(found))
+        region = self.session.region_name
+        if choice and choice not in found:
+            if not listed:
+                return Warehouse(*choice)
+            remedy = f"Choose one of:{options}" if found else "Check --region and --profile."
+            raise InvalidInputError(f"There is no {choice[0]} {choice[1]} in {region}. {remedy}")
+        if not choice and len(found) > 1:
+            raise InvalidInputError(f"{region} has several warehouses. Choose one of:{options}")
+        if not found:
+            self.notes.append(f"Found no Redshift cluster or workgroup in {region}.")
+            return Warehouse()
+        chosen = choice or next(iter(found))
+        return (self._cluster if chosen[0] == CLUSTER else self._workgroup)(found[chosen])
+
+    def databases(self, patterns: Sequence[str]) -> list[str]:
+        """Those that match; with no pattern, all that can be named without bringing in others."""
+        with self._trying("Listing Glue databases"):
+            found = {
+                d["Name"].lower(): d for d in self._list("glue", "get_databases", "DatabaseList")
+            }
+            if not patterns:
+                return [name for name in sorted(found) if self._is_plain(name, found[name])]
+            matches = {p: [name for name in found if glob_matches(p, name)] for p in patterns}
+            self.notes += [f"No Glue database matches {p!r}." for p in patterns if not matches[p]]
+            return sorted({name for names in matches.values() for name in names})
+        return [pattern for pattern in patterns if "*" not in pattern]
+
+    def tables(self, database: str) -> list[Table]:
+        found: list[Table] = []
+        with self._trying(f"Listing the tables of {database!r}"):
+            for table in self._list("glue", "get_tables", "TableList", DatabaseName=database):
+                if len(found) == SAMPLE:
+                    self.notes.append(
+                        f"Read only {SAMPLE} tables of {database!r}. If the others keep their "
+                        "files elsewhere, add those folders to [lake] locations."
+                    )
+                    break
+                found.append(_table(database, table))
+        return found
+
+    def _is_plain(self, name: str, database: Mapping[str, Any]) -> bool:
+        if "TargetDatabase" in database:
+            why = "it is a resource link"
+        elif "*" in name or not name.strip():
+            why = "only a pattern can name it, and that may match others"
+        else:
+            return True
+        self.notes.append(f"Left out the database {name!r}: {why}.")
+        return False
+
+    def _cluster(self, cluster: Mapping[str, Any]) -> Warehouse:
+        endpoint = cluster.get("Endpoint", {})
+        warehouse = Warehouse(
+            CLUSTER,
+            cluster["ClusterIdentifier"],
+            host=endpoint.get("Address"),
+            port=endpoint.get("Port", Warehouse.port),
+            database=cluster.get("DBName") or "dev",
+            secret_arn=cluster.get("MasterPasswordSecretArn"),
+            secret_key=cluster.get("MasterPasswordSecretKmsKeyId"),
+            default_role=cluster.get("DefaultIamRoleArn"),
+            roles=tuple(role["IamRoleArn"] for role in cluster.get("IamRoles", ())),
+            vpc_id=cluster.get("VpcId"),
+            security_group_ids=tuple(
+                group["VpcSecurityGroupId"] for group in cluster.get("VpcSecurityGroups", ())
+            ),
+        )
+        if name := cluster.get("ClusterSubnetGroupName"):
+            with self._trying("Reading the cluster's subnet group"):
+                (group,) = self._client("redshift").describe_cluster_subnet_groups(
+                    ClusterSubnetGroupName=name
+                )["ClusterSubnetGroups"]
+                # An interface endpoint takes at most one subnet in each zone.
+                by_zone = {
+                    subnet["SubnetAvailabilityZone"]["Name"]: subnet["SubnetIdentifier"]
+                    for subnet in group["Subnets"]
+                }
+                subnets = tuple(sorted(by_zone.values()))
+                return replace(warehouse, vpc_id=group["VpcId"], subnet_ids=subnets)
+        return warehouse
+
+    def _workgroup(self, workgroup: Mapping[str, Any]) -> Warehouse:
+        endpoint, namespace = workgroup.get("endpoint", {}), {}
+        with self._trying("Reading the workgroup's namespace"):
+            namespace = self._client("redshift-serverless").get_namespace(
+                namespaceName=workgroup["namespaceName"]
+            )["namespace"]
+        return Warehouse(
+            WORKGROUP,
+            workgroup["workgroupName"],
+            host=endpoint.get("address"),
+            port=endpoint.get("port", Warehouse.port),
+            database=namespace.get("dbName", "dev") if namespace else None,
+            secret_arn=namespace.get("adminPasswordSecretArn"),
+            secret_key=namespace.get("adminPasswordSecretKmsKeyId"),
+            default_role=namespace.get("defaultIamRoleArn"),
+            roles=tuple(_ROLE.findall(" ".join(namespace.get("iamRoles", ())))),
+            vpc_id=next((link.get("vpcId") for link in endpoint.get("vpcEndpoints", ())), None),
+            subnet_ids=tuple(sorted(workgroup.get("subnetIds", ()))),
+            security_group_ids=tuple(workgroup.get("securityGroupIds", ())),
+        )
+
+    def _client(self, service: Any) -> Any:
+        return self.session.client(service, config=CLIENT_CONFIG)
+
+    def _list(self, service: str, operation: str, key: str, **where: str) -> Iterator[Any]:
+        for page in self._client(service).get_paginator(operation).paginate(**where):
+            yield from page.get(key, ())
+
+    @contextmanager
+    def _trying(self, action: str) -> Iterator[None]:
+        try:
+            with aws_errors(action):
+                yield
+        except GlueshiftError as error:
+            self.notes.append(" ".join(str(error).split())[:500])
+
+
+def outermost(folders: set[str]) -> list[str]:
+    kept: list[str] = []
+    for folder in sorted(folders):
+        if not (kept and folder.startswith(kept[-1])):
+            kept.append(folder)
+    return kept
+
+
+def _table(database: str, table: Mapping[str, Any]) -> Table:
+    storage = table.get("StorageDescriptor", {})
+    columns = [*table.get("PartitionKeys", ()), *storage.get("Columns", ())]
+    return Table(
+        TableName(database, table["Name"].lower()),
+        tuple(c["Name"] for c in columns if c.get("Type", "").startswith(("string", "varchar"))),
+        _folder(storage.get("Location", "")),
+        bool(table.get("IsRegisteredWithLakeFormation")),
+    )
+
+
+def _folder(location: str) -> str | None:
+    """The one above the table's, where later tables will go, unless that is the whole bucket."""
+    if not (match := _FOLDER.fullmatch(location)):
+        return None
+    path = (match[2] or "").rstrip("/")
+    path = path.rpartition("/")[0] or path
+    return f"s3://{match[1]}/{path}/" if path else f"s3://{match[1]}/"
