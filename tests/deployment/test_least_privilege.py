@@ -223,6 +223,7 @@ def test_the_policies_allow_each_path_and_little_else(orders):
     a_passing_failure_is_redelivered_early(orders)
     a_deleted_table_is_dropped_and_forgotten(orders)
     a_table_is_found_by_pattern_and_purged(orders)
+    the_doctor_counts_dead_letters(orders)
 
     orders.revoke("ana", table="sales.visits")
     assert orders.rows("ana", "sales.visits") == []
@@ -278,6 +279,15 @@ def a_table_is_found_by_pattern_and_purged(world):
     world.deployment.sync.invoke({"action": "purge", "tables": ["crm_eu.leads"]})
     world.settle()
     assert (world.status("crm_eu.leads"), world.relations("secure_crm_eu")) == (None, [])
+
+
+def the_doctor_counts_dead_letters(world):
+    sqs = world.account.client("sqs")
+    undelivered = sqs.get_queue_url(QueueName="glueshift-undelivered")["QueueUrl"]
+    sqs.send_message(QueueUrl=undelivered, MessageBody="{}")
+    findings = world.deployment.sync.invoke({"action": "doctor"})["findings"]
+    (fault,) = [finding["what"] for finding in findings if finding["level"] == "fault"]
+    assert "glueshift-undelivered: 1" in fault
 
 
 def test_what_a_policy_leaves_out_is_refused(orders):
