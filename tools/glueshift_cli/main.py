@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from glueshift.errors import GlueshiftError, InvalidInputError
-from glueshift_cli import access, audit, grants, local, plan, tables, uninstall
+from glueshift_cli import access, audit, doctor, grants, init, local, plan, tables, uninstall
 from glueshift_cli.options import target_options
 from glueshift_cli.output import warn
 
@@ -26,6 +26,6 @@ def main() -> None:
     """Row-level security over S3 tables, for readers who have only a Redshift password."""
 
 
-for _module in (access, audit, grants, local, plan, tables, uninstall):
+for _module in (access, audit, doctor, grants, init, local, plan, tables, uninstall):
     for _command in _module.COMMANDS:
         main.add_command(_command)

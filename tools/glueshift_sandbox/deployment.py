@@ -36,6 +36,7 @@ class Deployment:
         name, names, redshift = config.name, config.names, sandbox.redshift
         queue_url = self._create_queue(f"{name}-work.fifo")
         self.dead_letters = self._create_queue(f"{name}-failed.fifo")
+        self.undelivered = self._create_queue(f"{name}-undelivered")
         self.queue = FifoQueue(queue_url, sandbox.clock, self._dead_letter)
         sandbox.aws.imitations.append(self.queue.imitate)
         self.environ = {
@@ -50,6 +51,7 @@ class Deployment:
             "GLUESHIFT_PERMISSIONS_SECRET": self._create_secret("access", names.permissions_user),
             "GLUESHIFT_LEDGER": self._create_ledger(f"{name}-ledger"),
             "GLUESHIFT_QUEUE_URL": queue_url,
+            "GLUESHIFT_DEAD_LETTERS": f"{self.undelivered},{self.dead_letters}",
         }
         self.sync = self._create_function(names.sync_function, SyncFunction)
         self.permissions = self._create_function(names.permissions_function, PermissionsFunction)

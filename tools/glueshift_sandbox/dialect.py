@@ -54,6 +54,8 @@ def name_parameters(statement: Statement) -> frozenset[int]:
 def translate(statement: Statement, names: LongNames) -> str:
     if any(statement.find("WITH NO SCHEMA BINDING")):
         raise Refusal("0A000", "The sandbox does not imitate late-binding views")
+    if noted := _noted_grant(statement):
+        return noted
     _replace_all(statement, _ANYWHERE)
     if statement.starts(f"{CREATE_TABLE}|{CREATE_COPY}|ALTER TABLE"):
         _drop_storage_clauses(statement)
@@ -64,7 +66,40 @@ def translate(statement: Statement, names: LongNames) -> str:
     if statement.starts("GRANT|REVOKE"):
         # A built-in role of PostgreSQL marks the holders; svv_user_grants looks for it.
         _replace_all(statement, {"ROLE": "", "ACCESS SYSTEM TABLE": "pg_read_all_stats"})
-    return _render(statement, names)
+    if statement.starts("ALTER DEFAULT PRIVILEGES"):
+        _replace_all(statement, {"(?<=TO )ROLE|(?<=FROM )ROLE": ""})
+    # The limit tells a group from a role; pg_sandbox.identities looks for it.
+    mark = " CONNECTION LIMIT 0" if statement.starts("CREATE GROUP") else ""
+    return _render(statement, names) + mark
+
+
+def _noted_grant(statement: Statement) -> str | None:
+    """A scoped grant or ASSUMEROLE, for one grantee. It is only listed, and opens nothing.
+
+    https://docs.aws.amazon.com/redshift/latest/dg/r_GRANT.html
+    """
+    tokens = statement.tokens
+    if at := statement.starts(r"(?:GRANT|REVOKE) ASSUMEROLE ON \S+ (?:TO|FROM)"):
+        arn = {"ALL": "ALL", "DEFAULT": "default-aws-iam-role"}.get(tokens[3].key, tokens[3].value)
+        subject = ["IAM", arn, ""]
+        listed = tokens[statement.starts(".* FOR") :]
+    elif at := statement.starts(
+        r"(?:GRANT|REVOKE) .* FOR (?:TABLES|SCHEMAS) IN (?:DATABASE|SCHEMA) \S+ (?:TO|FROM)"
+    ):
+        subject = [tokens[at - 3].key, tokens[at - 2].name, tokens[at - 5].key]
+        listed = tokens[1 : at - 6]
+    else:
+        return None
+    kind = statement.key(at).lower() if statement.key(at) in ("ROLE", "GROUP", "PUBLIC") else "user"
+    grantee = tokens[at + (kind in ("role", "group"))].name
+    row = ", ".join(map(literal, [*subject, grantee, kind]))
+    privileges = [literal(token.key) for token in listed if token.key != ","]
+    table, columns = "pg_sandbox.noted_grants", "kind, target, scope, identity_name, identity_type"
+    if statement.starts("GRANT"):
+        rows = ", ".join(f"({row}, {privilege})" for privilege in privileges)
+        return f"INSERT INTO {table} ({columns}, privilege) VALUES {rows}"
+    chosen = "" if "'ALL'" in privileges else f" AND privilege IN ({', '.join(privileges)})"
+    return f"DELETE FROM {table} WHERE ({columns}) = ({row}){chosen}"
 
 
 def _replace_all(statement: Statement, replacements: dict[str, str]) -> None:

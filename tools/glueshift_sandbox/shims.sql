@@ -146,3 +146,97 @@ WHEN TAG IN (
     'CREATE VIEW', 'CREATE MATERIALIZED VIEW'
 )
 EXECUTE FUNCTION pg_sandbox.check_definition();
+
+-- r_DB_COLLATION.html. The setting changes the answer, and no comparison.
+CREATE FUNCTION pg_catalog.db_collation() RETURNS text STABLE LANGUAGE sql
+AS $$ SELECT coalesce(current_setting('sandbox.db_collation', true), 'case_sensitive') $$;
+
+-- PostgreSQL has only roles. CREATE GROUP marks its own with a connection limit of 0.
+CREATE VIEW pg_sandbox.identities AS
+SELECT
+    oid AS id,
+    rolname::text AS identity_name,
+    CASE WHEN rolcanlogin THEN 'user' WHEN rolconnlimit = 0 THEN 'group' ELSE 'role' END
+        AS identity_type
+FROM pg_roles
+UNION ALL
+SELECT 0, 'public', 'public';
+
+-- Scoped grants and ASSUMEROLE show in the views below, but open nothing. With no row here, the
+-- sandbox stands for a cluster where ASSUMEROLE was revoked from PUBLIC.
+CREATE TABLE pg_sandbox.noted_grants (
+    kind text, target text, scope text, privilege text, identity_name text, identity_type text
+);
+
+-- r_SVV_RELATION_PRIVILEGES.html, and so on for each view. Only superusers may read these here.
+CREATE VIEW pg_catalog.svv_relation_privileges AS
+SELECT
+    n.nspname::text AS namespace_name, c.relname::text AS relation_name, a.privilege_type,
+    i.identity_name, i.identity_type
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+CROSS JOIN aclexplode(c.relacl) AS a
+JOIN pg_sandbox.identities AS i ON i.id = a.grantee
+WHERE c.relkind IN ('r', 'v', 'm');
+
+CREATE VIEW pg_catalog.svv_column_privileges AS
+SELECT
+    n.nspname::text AS namespace_name, c.relname::text AS relation_name,
+    t.attname::text AS column_name, a.privilege_type, i.identity_name, i.identity_type
+FROM pg_attribute AS t
+JOIN pg_class AS c ON c.oid = t.attrelid
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+CROSS JOIN aclexplode(t.attacl) AS a
+JOIN pg_sandbox.identities AS i ON i.id = a.grantee;
+
+CREATE VIEW pg_catalog.svv_schema_privileges AS
+SELECT
+    n.nspname::text AS namespace_name, a.privilege_type, i.identity_name, i.identity_type,
+    'SCHEMA' AS privilege_scope
+FROM pg_namespace AS n
+CROSS JOIN aclexplode(n.nspacl) AS a
+JOIN pg_sandbox.identities AS i ON i.id = a.grantee
+UNION ALL
+SELECT target, privilege, identity_name, identity_type, scope
+FROM pg_sandbox.noted_grants WHERE kind = 'SCHEMA';
+
+CREATE VIEW pg_catalog.svv_database_privileges AS
+SELECT
+    d.datname::text AS database_name, a.privilege_type, i.identity_name, i.identity_type,
+    'DATABASE' AS privilege_scope
+FROM pg_database AS d
+CROSS JOIN aclexplode(d.datacl) AS a
+JOIN pg_sandbox.identities AS i ON i.id = a.grantee
+UNION ALL
+SELECT target, privilege, identity_name, identity_type, scope
+FROM pg_sandbox.noted_grants WHERE kind = 'DATABASE';
+
+CREATE VIEW pg_catalog.svv_default_privileges AS
+SELECT
+    n.nspname::text AS schema_name,
+    CASE d.defaclobjtype WHEN 'r' THEN 'RELATION' ELSE 'FUNCTION' END AS object_type,
+    pg_get_userbyid(d.defaclrole)::text AS owner_name,
+    a.privilege_type, i.identity_name AS grantee_name, i.identity_type AS grantee_type
+FROM pg_default_acl AS d
+LEFT JOIN pg_namespace AS n ON n.oid = d.defaclnamespace
+CROSS JOIN aclexplode(d.defaclacl) AS a
+JOIN pg_sandbox.identities AS i ON i.id = a.grantee;
+
+CREATE VIEW pg_catalog.svv_iam_privileges AS
+SELECT target AS iam_arn, privilege AS command_type, identity_name, identity_type
+FROM pg_sandbox.noted_grants WHERE kind = 'IAM';
+
+CREATE VIEW pg_catalog.svv_role_grants AS
+SELECT i.identity_name AS role_name, pg_get_userbyid(m.roleid)::text AS granted_role_name
+FROM pg_auth_members AS m
+JOIN pg_sandbox.identities AS i ON i.id = m.member AND i.identity_type = 'role';
+
+-- r_HAS_ASSUMEROLE_PRIVILEGE.html
+CREATE FUNCTION pg_catalog.has_assumerole_privilege(who text, arn text, command text)
+RETURNS boolean STABLE LANGUAGE sql AS $$
+    SELECT EXISTS (
+        SELECT FROM svv_iam_privileges
+        WHERE identity_name IN (who, 'public') AND iam_arn IN (arn, 'ALL')
+            AND command_type IN (upper(command), 'ALL')
+    )
+$$;

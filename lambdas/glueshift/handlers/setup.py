@@ -1,23 +1,33 @@
 """The set-up function, which alone holds the admin secret. CloudFormation calls it at deploy."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
+from glueshift.access.store import Store
+from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.config.section import Section
+from glueshift.config.settings import is_probe
+from glueshift.doctor.probe import STAGES, Probe
+from glueshift.doctor.survey import Survey
+from glueshift.doctor.warehouse import examine
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, logger
 from glueshift.paging import fitting
+from glueshift.tables import TableName
 from glueshift.warehouse.connection import retrying
 from glueshift.warehouse.migrations import install, set_closed
-from glueshift.warehouse.reconciler import TimeLeft
+from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.removal import plan_removal, remove
+from glueshift.warehouse.rendering import Renderer
 
 _DROP_WAIT = 20
+_CHECK_WAIT = 60
 
 Reply = Mapping[str, Any]
 
@@ -25,7 +35,8 @@ Reply = Mapping[str, Any]
 class SetupFunction:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
-        self.connection = runtime.connection(runtime.secret("ADMIN_SECRET", None))
+        self.secret = runtime.secret("ADMIN_SECRET", None)
+        self.connection = runtime.connection(self.secret)
 
     def __call__(self, event: Any, context: LambdaContext) -> Reply:
         def time_left() -> float:
@@ -37,8 +48,12 @@ class SetupFunction:
                 retrying(lambda: self._deploy(deleting=event["RequestType"] == "Delete"), 3)
                 return {}
             payload = Section("payload", event)
-            actions = {"uninstall": self._uninstall}
-            return actions[payload.choice("action", tuple(actions))](payload, time_left)
+            actions: dict[str, Callable[[], Reply]] = {
+                "uninstall": lambda: self._uninstall(payload, time_left),
+                "doctor": lambda: self._doctor(payload),
+                "probe": lambda: self._probe(payload, context.aws_request_id, time_left),
+            }
+            return actions[payload.choice("action", tuple(actions))]()
         finally:
             self.connection.close()  # an administrator's session does not linger
 
@@ -52,6 +67,37 @@ class SetupFunction:
             ]
             install(self.connection, logins)
         set_closed(self.connection, deleting, datetime.fromtimestamp(runtime.clock(), UTC))
+
+    def _doctor(self, payload: Section) -> Reply:
+        views = payload.mapping("views")
+        payload.finish()
+        self.connection.set_timeout(_CHECK_WAIT)
+        config, role = self.runtime.config, self.runtime.setting("SPECTRUM_ROLE")
+        survey = Survey(self.connection, self.secret.current().user, config, role, views)
+        return {"findings": examine(survey)}
+
+    def _probe(self, payload: Section, request_id: str, time_left: TimeLeft) -> Reply:
+        runtime, config, names = self.runtime, self.runtime.config, self.runtime.config.names
+        table, stage = payload.parsed("table", TableName.parse), payload.choice("stage", STAGES)
+        storage = payload.choice("storage", (MATERIALIZED_VIEW, TABLE), MATERIALIZED_VIEW)
+        payload.finish()
+        if not (is_probe(table) and config.covers_glue_database(table.database)):
+            raise payload.error(f"{table} is not a probe table in a Glue database in scope.")
+        sync = runtime.connection(runtime.secret("SYNC_SECRET", names.sync_user))
+        access = runtime.connection(runtime.secret("PERMISSIONS_SECRET", names.permissions_user))
+        probe = Probe(
+            table,
+            storage,
+            config,
+            self.connection,
+            self.secret,
+            Reconciler(sync, Renderer(names, runtime.setting("SPECTRUM_ROLE")), runtime.clock),
+            Store(access, runtime.clock),
+            request_id,
+            time_left,
+        )
+        with closing(sync), closing(access):
+            return {"findings": probe.run(stage)}
 
     def _uninstall(self, payload: Section, time_left: TimeLeft) -> Reply:
         confirm, name = payload.optional_text("confirm"), self.runtime.config.name

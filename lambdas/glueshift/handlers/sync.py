@@ -13,6 +13,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from glueshift.catalog.catalogs import Catalog
 from glueshift.catalog.events import STATEMENT_CHANGE, parse_changes
 from glueshift.config.section import Section
+from glueshift.doctor.pipeline import Pipeline
 from glueshift.errors import TransientError
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, logger
@@ -68,12 +69,16 @@ class SyncFunction:
         if "detail-type" in event:
             self._event(event, time_left)
             return {}
-        work = getattr(
-            Call(payload, self._new_sweep(time_left)), payload.choice("action", ACTIONS)
-        )()
+        parts = self._new_sweep(time_left)
+        call = Call(payload, parts, lambda: self._examine(parts))
+        work = getattr(call, payload.choice("action", ACTIONS))()
         payload.finish()
         reply: Reply = work()
         return reply
+
+    def _examine(self, parts: Sweep) -> dict[str, Any]:
+        queues = self.runtime.setting("DEAD_LETTERS").split(",")
+        return Pipeline(parts, self.runtime.client("sqs"), queues).examine()
 
     def _event(self, event: Mapping[str, Any], time_left: TimeLeft) -> None:
         if event["detail-type"] == STATEMENT_CHANGE:

@@ -19,8 +19,8 @@ from glueshift.warehouse.inspection import INSPECTION_PARAMETERS
 Reply = dict[str, Any]
 Work = Callable[[], Reply]
 
-# `ledger` and `inspect` serve `glueshift plan` of the same version, and are not public.
-ACTIONS = ("sweep", "status", "purge", "config", "ledger", "inspect")
+# `ledger`, `inspect` and `doctor` serve the command of the same version, and are not public.
+ACTIONS = ("sweep", "status", "purge", "config", "ledger", "inspect", "doctor")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Call:
 
     payload: Section
     parts: Sweep  # not yet run; it holds the ledger, the catalog and the connection
+    examine: Work
 
     def sweep(self) -> Work:
         tables, sweep = self._tables(), self.parts
@@ -91,6 +92,9 @@ class Call:
         return lambda: retrying(
             lambda: {"tables": fitting(connection.run("inspect_table", *one) for one in asked)}, 2
         )
+
+    def doctor(self) -> Work:
+        return self.examine
 
     def _tables(self) -> list[TableName]:
         texts = self.payload.texts("tables", ())

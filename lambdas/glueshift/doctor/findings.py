@@ -1,0 +1,45 @@
+"""What a check has to say."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from glueshift.errors import GlueshiftError
+
+Level = Literal["fault", "warning", "note", "ok"]
+Check = Callable[[], Iterable["Finding"]]
+
+# One GRANT ... ON ALL TABLES makes a finding for each copy, and a reply has to fit in 6 MB.
+_MOST_FINDINGS = 500
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    what: str
+    remedy: str = ""
+    sql: tuple[str, ...] = ()  # for a superuser to run, before whatever `remedy` says
+
+    def to_json(self, check: str) -> dict[str, Any]:
+        return {"check": check, **asdict(self), "sql": list(self.sql)}
+
+
+def fault(what: str, *sql: str, remedy: str = "") -> Finding:
+    return Finding("fault", what, remedy, sql)
+
+
+def run_checks(checks: Mapping[str, Check]) -> list[dict[str, Any]]:
+    """A check that cannot finish is a fault, and the others still run."""
+    report = []
+    for name, check in checks.items():
+        found: list[Finding] = []
+        try:
+            found.extend(check())
+        except GlueshiftError as error:
+            found.append(fault(f"The check failed. {error}", remedy="Fix that, and check again."))
+        if rest := found[_MOST_FINDINGS:]:
+            level: Level = "fault" if any(one.level == "fault" for one in rest) else "warning"
+            more = Finding(level, f"And {len(rest):,} more.", "Fix these, and check again.")
+            found[_MOST_FINDINGS:] = [more]
+        report += [finding.to_json(name) for finding in found or [Finding("ok", "")]]
+    return report

@@ -1,0 +1,129 @@
+"""The checks that the sync function makes, with its own rights."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from glueshift.aws import NotFoundError, aws_errors
+from glueshift.doctor.findings import Finding, fault, run_checks
+from glueshift.errors import GlueshiftError
+from glueshift.planning.desired import State
+from glueshift.sync.ledger import Entry
+from glueshift.sync.sweep import Sweep
+from glueshift.text import iso_time
+from glueshift.warehouse.connection import retrying
+from glueshift.warehouse.sql import identifier
+
+if TYPE_CHECKING:
+    from mypy_boto3_sqs import SQSClient
+
+_READ_SECONDS = 30
+_TABLES_TRIED = 3  # one broken table says nothing about the role's rights
+_SWEEPS_MISSED = 3
+
+
+@dataclass
+class Pipeline:
+    parts: Sweep
+    sqs: "SQSClient"
+    dead_letter_queues: list[str]
+
+    def examine(self) -> dict[str, Any]:
+        """The findings, and the views that the ledger expects Redshift to hold."""
+        findings = run_checks({"sync function": self._connection})
+        if findings[0]["level"] == "ok":
+            findings += run_checks({"Spectrum rights": self._spectrum})
+        findings += run_checks(
+            {
+                "Glue rights": self._catalog,
+                "dead letters": self._dead_letters,
+                "sweep": self._sweep,
+                "tables": self._tables,
+            }
+        )
+        views = {e.view: str(e.name) for e in self._entries if e.view and not e.pending}
+        return {"findings": findings, "views": views}
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return list(self.parts.ledger.entries())
+
+    def _connection(self) -> list[Finding]:
+        retrying(lambda: self.parts.reconciler.connection.run("doctor_ping"), 2)
+        return []
+
+    def _catalog(self) -> Iterator[Finding]:
+        catalog = self.parts.targets.catalog
+        for database in dict.fromkeys(catalog.databases()):
+            try:
+                next(catalog.versions(database), None)
+            except NotFoundError:
+                remedy = "Create it, or correct `databases` and deploy."
+                yield Finding("warning", f"The database {database} does not exist.", remedy)
+            except GlueshiftError as error:
+                yield fault(
+                    f"The sync function cannot list {database}. {error}",
+                    remedy="Allow its role that action, and DESCRIBE in Lake Formation.",
+                )
+
+    def _spectrum(self) -> Iterator[Finding]:
+        config, connection = self.parts.targets.config, self.parts.reconciler.connection
+        by_schema = defaultdict(list)
+        for entry in sorted(self._entries, key=lambda entry: entry.state != State.READY):
+            present = entry.missing_since is None and config.covers(entry.name)
+            if present and entry.state in (State.READY, State.DEGRADED, State.FAILED):
+                namespace = config.namespaces.get(entry.name.database)
+                database = namespace.glue_database if namespace else entry.name.database
+                by_schema[config.names.external_schema(database)].append(entry.name)
+        connection.set_timeout(_READ_SECONDS)
+        for schema, _ in connection.run("doctor_schemas"):
+            errors = []
+            for name in by_schema[schema][:_TABLES_TRIED]:
+                if self.parts.time_left() < 2 * _READ_SECONDS:
+                    yield Finding("warning", f"No time was left to try {schema}.", "Check again.")
+                    break
+                try:
+                    connection.run("doctor_read_one", relation=identifier(schema, name.table))
+                    break
+                except GlueshiftError as error:
+                    errors.append(f"Redshift cannot read {name} through {schema}. {error}")
+            else:
+                if errors:
+                    yield fault(
+                        errors[0],
+                        remedy="Attach the Spectrum role to the warehouse, and let it read the "
+                        "table in Glue, Lake Formation, S3 and KMS.",
+                    )
+
+    def _dead_letters(self) -> Iterator[Finding]:
+        for url in self.dead_letter_queues:
+            with aws_errors("sqs:GetQueueAttributes"):
+                reply = self.sqs.get_queue_attributes(
+                    QueueUrl=url, AttributeNames=["ApproximateNumberOfMessages"]
+                )
+            if count := int(reply["Attributes"]["ApproximateNumberOfMessages"]):
+                yield fault(
+                    f"Dead letters in {url.rpartition('/')[2]}: {count:,}.",
+                    remedy="Find the cause in the sync function's log. Then run `glueshift sync` "
+                    f"and `aws sqs purge-queue --queue-url {url}`.",
+                )
+
+    def _sweep(self) -> Iterator[Finding]:
+        notes = self.parts.ledger.sweep_notes()
+        last, interval = notes.get("completed_at"), self.parts.targets.config.sweep_interval
+        if not last or self.parts.clock() - last > _SWEEPS_MISSED * interval:
+            yield fault(
+                f"No sweep has finished{f' since {iso_time(last)}' if last else ''}.",
+                remedy="Run `glueshift sync`, and check that the schedule's rule is enabled.",
+            )
+        for problem in json.loads(notes.get("problems", "[]")):
+            yield fault(problem, remedy="Fix that, then run `glueshift sync`.")
+
+    def _tables(self) -> Iterator[Finding]:
+        for entry in self._entries:
+            if entry.state == State.FAILED:
+                remedy = f"Fix that, then run `glueshift sync {entry.name}`."
+                yield Finding("warning", f"{entry.name} has failed. {entry.reason}", remedy)

@@ -1,0 +1,33 @@
+"""The checks that the set-up function makes, since only an administrator sees every privilege."""
+
+from functools import partial
+from typing import Any
+
+from glueshift.doctor import bypasses, objects
+from glueshift.doctor.findings import fault, run_checks
+from glueshift.doctor.survey import Survey
+from glueshift.warehouse.migrations import is_installed
+
+_CHECKS = {
+    "schema version": objects.version,
+    "deployment open": objects.closure,
+    "ownership": objects.ownership,
+    "missing objects": objects.missing,
+    "external schemas": objects.external_schemas,
+    "collation": objects.collation,
+    "filters": objects.filters,
+    "table grants": bypasses.relation_grants,
+    "schema grants": bypasses.schema_grants,
+    "database grants": bypasses.database_grants,
+    "default privileges": bypasses.default_privileges,
+    "ASSUMEROLE": bypasses.assume_role,
+    "inspector role": bypasses.inspector_role,
+    "superusers": bypasses.superusers,
+}
+
+
+def examine(survey: Survey) -> list[dict[str, Any]]:
+    if not is_installed(survey.admin):
+        absent = fault("Nothing is installed in this database.", remedy="Run `cdk deploy`.")
+        return [absent.to_json("schema version")]
+    return run_checks({name: partial(check, survey) for name, check in _CHECKS.items()})

@@ -1,0 +1,101 @@
+-- name: doctor_ping
+SELECT 1;
+
+-- name: doctor_read_one
+SELECT 1 FROM {relation} LIMIT 1;
+
+-- name: doctor_schemas
+-- System views are read one at a time and joined in Python, since Redshift runs some on the leader
+-- node alone and refuses to mix the two kinds.
+SELECT CAST(nspname AS TEXT), CAST(pg_get_userbyid(nspowner) AS TEXT) FROM pg_namespace;
+
+-- name: doctor_relations
+SELECT
+    CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT), CAST(pg_get_userbyid(c.relowner) AS TEXT),
+    d.description
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
+WHERE c.relkind IN ('r', 'v', 'm') AND n.nspname IN ({schemas});
+
+-- name: doctor_unfiltered_views
+SELECT DISTINCT CAST(vn.nspname AS TEXT), CAST(v.relname AS TEXT)
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+JOIN pg_depend AS d ON d.refobjid = c.oid AND d.refclassid = c.tableoid
+JOIN pg_rewrite AS r ON r.oid = d.objid
+JOIN pg_class AS v ON v.oid = r.ev_class
+JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
+WHERE n.nspname = %s AND vn.oid <> n.oid AND STRPOS(pg_get_viewdef(v.oid), 'my_grants') = 0;
+
+-- name: doctor_external_schemas
+SELECT CAST(schemaname AS TEXT), CAST(databasename AS TEXT), CAST(esoptions AS TEXT)
+FROM svv_external_schemas
+WHERE eskind = 1;
+
+-- name: doctor_database_owner
+SELECT CAST(pg_get_userbyid(datdba) AS TEXT) FROM pg_database WHERE datname = %s;
+
+-- name: doctor_collation
+SELECT db_collation();
+
+-- name: doctor_is_closed
+SELECT 1 FROM {control}.closures WHERE reopened_at IS NULL;
+
+-- name: doctor_relation_privileges
+SELECT identity_type, identity_name, privilege_type, namespace_name, relation_name
+FROM svv_relation_privileges
+WHERE namespace_name IN ({schemas});
+
+-- name: doctor_column_privileges
+SELECT identity_type, identity_name, privilege_type, namespace_name, relation_name, column_name
+FROM svv_column_privileges
+WHERE namespace_name IN ({schemas});
+
+-- name: doctor_schema_privileges
+SELECT identity_type, identity_name, privilege_type, namespace_name, privilege_scope
+FROM svv_schema_privileges
+WHERE namespace_name IN ({schemas});
+
+-- name: doctor_database_privileges
+SELECT identity_type, identity_name, privilege_type, privilege_scope
+FROM svv_database_privileges
+WHERE database_name = %s;
+
+-- name: doctor_default_privileges
+SELECT grantee_type, grantee_name, privilege_type, schema_name
+FROM svv_default_privileges
+WHERE owner_name = %s AND object_type = 'RELATION';
+
+-- name: doctor_iam_privileges
+SELECT DISTINCT identity_type, identity_name, iam_arn FROM svv_iam_privileges;
+
+-- name: doctor_may_assume
+SELECT has_assumerole_privilege(%s, %s, 'copy');
+
+-- name: doctor_role_members
+SELECT CAST(role_name AS TEXT) FROM svv_role_grants WHERE granted_role_name = %s;
+
+-- name: remedy_revoke
+REVOKE {privileges} {target} FROM {holder};
+
+-- name: remedy_revoke_default
+ALTER DEFAULT PRIVILEGES FOR USER {sync}{within} REVOKE ALL ON TABLES FROM {holder};
+
+-- name: remedy_revoke_assumerole
+REVOKE ASSUMEROLE ON {role} FROM {holder} FOR ALL;
+
+-- name: remedy_revoke_inspector
+REVOKE ROLE {inspector} FROM {holder};
+
+-- name: remedy_owner
+ALTER {kind} {name} OWNER TO {owner};
+
+-- name: probe_rows
+SELECT id FROM {relation} ORDER BY 1;
+
+-- name: probe_cast
+SELECT id FROM {relation} WHERE CAST(code AS INTEGER) = 1;
+
+-- name: probe_may_select
+SELECT has_table_privilege(%s, %s, 'select');

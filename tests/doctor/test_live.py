@@ -1,0 +1,123 @@
+import pytest
+
+from glueshift.doctor.probe import Probe
+from glueshift.errors import InvalidInputError
+from glueshift_sandbox.redshift import Refusal
+from tests.world import EU_ROWS
+
+
+def live(findings, level):
+    return " ".join(f["what"] for f in findings if (f["check"], f["level"]) == ("live", level))
+
+
+def everything(world):
+    world.settle()
+    return (
+        world.statuses(),
+        world.copies(),
+        world.relations("secure_sales"),
+        world.sql("SELECT usename FROM pg_user ORDER BY 1"),
+        world.sql("SELECT * FROM glueshift.grants ORDER BY 1"),
+        [table["Name"] for table in world.glue.get_tables(DatabaseName="sales")["TableList"]],
+        [file["Key"] for file in world.s3.list_objects_v2(Bucket="lake")["Contents"]],
+    )
+
+
+@pytest.mark.parametrize("storage", ["materialized_view", "table"])
+def test_the_proof_passes_and_leaves_only_audit_rows(orders, doctor, storage):
+    orders.deploy(sync="exclude_scratch = false")
+    before = everything(orders)
+    with orders.statements() as sent:
+        passed = live(doctor("--live", "--storage", storage), "ok")
+    for step in ("no grant", "a grant", "refresh", "switch", "revoke", "new id"):
+        assert step in passed
+    assert passed.count("is refused on") == 3
+    assert any(sql.startswith("REFRESH") for sql in sent) == (storage == "materialized_view")
+    assert everything(orders) == before
+    assert orders.rows("ana") == EU_ROWS
+    reasons = orders.sql("SELECT reason FROM glueshift.audit_log WHERE user_name LIKE '%probe%'")
+    assert set(reasons) == {("doctor --live",)}
+
+
+@pytest.mark.parametrize(
+    ("cause", "report"),
+    [
+        (
+            "ALTER DEFAULT PRIVILEGES FOR USER glueshift_sync GRANT SELECT ON TABLES TO PUBLIC",
+            "SELECT on a new copy",
+        ),
+        ("GRANT USAGE ON SCHEMA glueshift_ext_sales TO PUBLIC", "can read the external schema"),
+        (
+            "GRANT USAGE ON SCHEMA glueshift TO PUBLIC; GRANT SELECT ON glueshift.grants TO PUBLIC",
+            "can read the permissions table",
+        ),
+        (
+            "CREATE OR REPLACE VIEW glueshift.my_grants AS SELECT "
+            "table_name, all_rows, record_type_column, record_type FROM glueshift.grants",
+            "With no grant, the reader sees rows [1, 2, 3], not []",
+        ),
+    ],
+)
+def test_the_proof_fails_when_isolation_is_broken(orders, doctor, cause, report):
+    orders.grant("bo", table="sales.*")
+    orders.sql(cause)
+    before = everything(orders)
+    assert report in live(doctor("--live", status=1), "fault")
+    assert everything(orders) == before
+
+
+def test_a_filter_that_ignores_the_user_fails_even_with_no_other_grant(orders, doctor):
+    orders.sql(
+        "CREATE OR REPLACE VIEW glueshift.my_grants AS SELECT "
+        "table_name, all_rows, record_type_column, record_type FROM glueshift.grants"
+    )
+    assert "another user" in live(doctor("--live", status=1), "fault")
+
+
+def test_a_reused_user_id_is_a_fault(doctor, monkeypatch):
+    real = Probe._user_id
+    monkeypatch.setattr(Probe, "_user_id", lambda self: real(self) and 100)
+    assert "got the old id" in live(doctor("--live", status=1), "fault")
+
+
+def test_a_cast_that_leaks_only_warns(orders, doctor):
+    def leak(user, sql):
+        if "CAST(code AS INTEGER)" in sql:
+            raise Refusal("XX000", "Invalid digit", "context: hidden-value")
+
+    orders.redshift.observers.append(leak)
+    assert "reveals a hidden value" in live(doctor("--live"), "warning")
+
+
+def test_a_failed_step_is_cleaned_up_and_a_failed_clean_up_can_be_repeated(orders, doctor):
+    before, refused = everything(orders), ["REFRESH"]
+
+    def refuse(user, sql):
+        if sql.startswith(tuple(refused)):
+            raise Refusal("XX000", "out of order")
+
+    orders.redshift.observers.append(refuse)
+    assert "out of order" in live(doctor("--live", status=1), "fault")
+    assert everything(orders) == before
+
+    refused.append("DROP")
+    advice = [f["remedy"] for f in doctor("--live", status=1) if "--clean" in f["remedy"]]
+    assert everything(orders) != before
+    refused.clear()
+    doctor("--clean", advice[0].split()[-1].rstrip("`."))
+    assert everything(orders) == before
+
+
+def test_real_tables_and_their_folders_are_never_touched(orders, cli):
+    before = everything(orders)
+    (table,) = orders.tables.values()
+    inside = table["StorageDescriptor"]["Location"] + "deeper"
+    assert "--location" in cli("doctor", "--live", "--location", inside, status=2).output
+    assert "--location" in cli("doctor", "--live", "--location", "/tmp", status=2).output
+    assert "--database: sales" in cli("doctor", "--live", "--database", "hr", status=2).output
+    assert "is not a table that" in cli("doctor", "--clean", "sales.orders", status=2).output
+    with pytest.raises(InvalidInputError, match="not a probe table"):
+        orders.deployment.setup.invoke(
+            {"action": "probe", "stage": "clean", "table": "sales.orders"}
+        )
+    assert everything(orders) == before

@@ -1,0 +1,143 @@
+"""`glueshift doctor`."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import click
+
+from glueshift.config import parse_config
+from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
+from glueshift.doctor.findings import Finding, fault
+from glueshift.doctor.probe import FIRST_FILE, SECOND_FILE, cleaning_remedy
+from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift.tables import TableName
+from glueshift_cli.options import json_option, with_remote
+from glueshift_cli.output import counted, print_json, say
+from glueshift_cli.probe_table import ProbeTable
+from glueshift_cli.remote import Json, Remote
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Also prove isolation, with a scratch table and user.")
+@click.option("--database", help="The Glue database for that table. Default: the first in scope.")
+@click.option("--location", metavar="s3://...", help="A folder for it that Redshift can read.")
+@click.option("--storage", type=click.Choice([MATERIALIZED_VIEW, TABLE]), help="Its kind of copy.")
+@click.option("--clean", metavar="DB.TABLE", help="Only remove what an interrupted --live left.")
+@json_option
+@with_remote
+def doctor(
+    remote: Remote,
+    live: bool,
+    database: str | None,
+    location: str | None,
+    storage: str | None,
+    clean: str | None,
+    as_json: bool,
+) -> None:
+    """Check the deployment, and every way round the filter. Exits 1 on a fault."""
+    if not live and (database or location or storage):
+        raise InvalidInputError("--database, --location and --storage need --live.")
+    if live and clean:
+        raise InvalidInputError("Give --live or --clean, but not both.")
+    if clean:
+        findings = _clean(remote, ProbeTable.left_behind(remote.session, TableName.parse(clean)))
+    else:
+        findings = _examine(remote)
+    if live:
+        findings += _attempt("live", lambda: _prove(remote, database, location, storage))
+    levels = Counter(finding["level"] for finding in findings)
+    if as_json:
+        print_json({"healthy": not levels["fault"], "findings": findings})
+    else:
+        for finding in findings:
+            _print(finding)
+        say(f"{counted(levels['fault'], 'fault')}, {counted(levels['warning'], 'warning')}.")
+    if levels["fault"]:
+        click.get_current_context().exit(1)
+
+
+def _examine(remote: Remote) -> list[Json]:
+    views: dict[str, str] = {}
+
+    def sync() -> list[Json]:
+        reply = remote.sync({"action": "doctor"})
+        views.update(reply["views"])
+        return list(reply["findings"])
+
+    def permissions() -> list[Json]:
+        remote.permissions({"action": "group_list"})
+        return [Finding("ok", "").to_json("permissions function")]
+
+    def setup() -> list[Json]:
+        reply = remote.setup({"action": "doctor", "views": views})
+        return [Finding("ok", "").to_json("set-up function"), *reply["findings"]]
+
+    calls = {"sync": sync, "permissions": permissions, "set-up": setup}
+    return [
+        finding
+        for name, call in calls.items()
+        for finding in _attempt(f"{name} function", call, GlueshiftError)
+    ]
+
+
+def _prove(
+    remote: Remote, database: str | None, location: str | None, storage: str | None
+) -> list[Json]:
+    config = parse_config(remote.sync({"action": "config"})["config"])
+    table = ProbeTable.choose(remote.session, config, database, location)
+    findings: list[Json] = []
+
+    def stages() -> list[Json]:
+        table.write("begin", FIRST_FILE)
+        table.create()
+        findings.extend(_stage(remote, table, "begin", storage))
+        if any(finding["level"] == "fault" for finding in findings):
+            return []
+        table.write("finish", SECOND_FILE)
+        return _stage(remote, table, "finish", storage)
+
+    try:
+        findings.extend(_attempt("live", stages, GlueshiftError))
+    finally:
+        findings.extend(_clean(remote, table))
+    return findings
+
+
+def _stage(remote: Remote, table: ProbeTable, stage: str, storage: str | None) -> list[Json]:
+    payload = {"table": str(table.name), "stage": stage, "storage": storage or MATERIALIZED_VIEW}
+    return list(remote.setup({"action": "probe", **payload})["findings"])
+
+
+def _clean(remote: Remote, table: ProbeTable) -> list[Json]:
+    def lake() -> list[Json]:
+        table.delete()
+        return [Finding("ok", f"{table.name} and its files are removed.").to_json("live")]
+
+    remedy = cleaning_remedy(table.name)
+    steps = (lambda: _stage(remote, table, "clean", None), lake)
+    return [found for step in steps for found in _attempt("live", step, GlueshiftError, remedy)]
+
+
+def _attempt(
+    check: str,
+    call: Callable[[], list[Json]],
+    always: type[GlueshiftError] | tuple[()] = (),
+    remedy: str = "Fix that, and check again.",
+) -> list[Json]:
+    """An error becomes a finding. Bad input stays an error, unless `always` covers it."""
+    try:
+        return call()
+    except GlueshiftError as error:
+        if isinstance(error, InvalidInputError) and not isinstance(error, always):
+            raise
+        return [fault(str(error), remedy=remedy).to_json(check)]
+
+
+def _print(finding: Json) -> None:
+    level = finding["level"].upper() if finding["level"] == "fault" else finding["level"]
+    say(f"{level:8}{finding['check']}{': ' if finding['what'] else ''}{finding['what']}")
+    for line in filter(None, [*(f"{sql};" for sql in finding["sql"]), finding["remedy"]]):
+        say(f"{'':10}{line}")
+
+
+COMMANDS = (doctor,)
