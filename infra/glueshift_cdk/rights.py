@@ -12,8 +12,8 @@ from glueshift.config import Config
 from glueshift.config.deploy import Lake, Redshift
 from glueshift_cdk.nag import exempt_wildcard
 
-_GLUE_READS = ("GetDatabase", "GetDatabases", "GetPartitions", "GetTable", "GetTables")
-SPECTRUM_GLUE_READS = (*_GLUE_READS, "BatchGetPartition", "GetPartition")
+_GLUE_READS = ("GetDatabases", "GetPartitions", "GetTable", "GetTables")
+SPECTRUM_GLUE_READS = (*_GLUE_READS, "BatchGetPartition", "GetDatabase", "GetPartition")
 _UNSPELLABLE = re.compile(r"[^\w*./:=+@,-]", re.ASCII)
 
 

@@ -36,12 +36,6 @@ NAMESPACE = {
 }
 
 
-@pytest.fixture(autouse=True)
-def no_workgroups(world):
-    """moto has no Redshift Serverless."""
-    answer(world, "ListWorkgroups", lambda call: reply({"workgroups": []}))
-
-
 @pytest.fixture
 def init(world, cli):
     return lambda *options: json.loads(cli("init", "--json", *options).stdout)

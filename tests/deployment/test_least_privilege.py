@@ -47,7 +47,6 @@ CREATED = {
 }
 # Lambda itself uses these, for its logs and its network interfaces.
 LAMBDAS_OWN = ("logs:", "ec2:")
-NOT_SEEN_IN_USE = {("sync", "glue:GetDatabase")}
 
 
 def allow_for_ministack(statement):
@@ -233,7 +232,7 @@ def test_the_policies_allow_each_path_and_little_else(orders):
     assert orders.rows("ana", "sales.visits") == []
 
     unused = {(name, action) for name, role in orders.roles.items() for action in role.unused()}
-    assert unused <= NOT_SEEN_IN_USE
+    assert unused == set()
 
 
 def events_and_partitions_are_followed(world):

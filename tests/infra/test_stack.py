@@ -211,7 +211,6 @@ def test_sync_may_use_its_own_resources_and_read_the_configured_databases(exampl
     queue, ledger = {example.queue("work.fifo")}, {example.ref("DynamoDB::Table")}
     assert example.rights("sync") == {
         "secretsmanager:GetSecretValue": {example.secret("sync")},
-        "glue:GetDatabase": catalog,
         "glue:GetDatabases": catalog,
         "glue:GetPartitions": catalog,
         "glue:GetTable": catalog,

@@ -43,6 +43,11 @@ def refuse(code: str, message: str, status: int = 400) -> Response:
     return reply({"__type": code, "message": message}, status, {"X-Amzn-ErrorType": code})
 
 
+def no_workgroups(call: Call, forward: Forward) -> Response:
+    """moto has no Redshift Serverless."""
+    return reply({"workgroups": []}) if call.operation == "ListWorkgroups" else forward()
+
+
 class LocalAws:
     def __init__(self) -> None:
         self.imitations: list[Imitation] = []  # the first is outermost

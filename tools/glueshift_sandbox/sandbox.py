@@ -17,7 +17,7 @@ import psycopg
 
 from glueshift.config import Config
 from glueshift.handlers.runtime import logger
-from glueshift_sandbox.aws import REGION, LocalAws
+from glueshift_sandbox.aws import REGION, LocalAws, no_workgroups
 from glueshift_sandbox.data_api import LocalDataApi
 from glueshift_sandbox.deployment import Deployment
 from glueshift_sandbox.events import Event, glue_imitation, trail_imitation
@@ -129,6 +129,7 @@ class Sandbox:
             trail_imitation(publish),
             self.functions.imitate,
             self.data_api.imitate,
+            no_workgroups,
         ]
 
     def _log_in(self, arn: str) -> psycopg.Connection[Any]:
