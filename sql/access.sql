@@ -49,6 +49,9 @@ SELECT group_name FROM {control}.members
 UNION
 SELECT group_name FROM {control}.grants WHERE group_name <> '';
 
+-- name: group_in_history
+SELECT 1 FROM {control}.audit_log WHERE group_name = %s LIMIT 1;
+
 -- name: last_change
 SELECT COALESCE(MAX(change_id), 0), MAX(changed_at) FROM {control}.audit_log;
 

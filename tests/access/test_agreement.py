@@ -29,6 +29,8 @@ class History:
         world.users(*USERS)
         for table in TABLES:
             world.create(table, COLUMNS, ROWS)
+        for group in GROUPS:
+            world.ask("group_add", group=group, users=["cy"])
         for start in (self.join, self.grant) * 5:
             start()
 
@@ -43,7 +45,7 @@ class History:
         return holder | {"table": pick([*TABLES, "sales.*"])}
 
     def grant(self):
-        rows = self.chance.choice([{"all_rows": True}, *({"record_types": [v]} for v in "xxyya")])
+        rows = self.chance.choice([{"all_rows": True}, *({"record_types": [v]} for v in "xxxxyyyyaa")])
         if self.chance.random() < 0.15:
             self.expiries.append(int(time.time()) + 3)
             rows["expires_at"] = iso_time(self.expiries[-1])

@@ -208,3 +208,21 @@ def test_a_revoke_says_what_still_lets_the_user_in(orders, cli):
     assert cli("group", "list").output.split() == ["group", "user", "note", "team", "ana"]
     assert cli("grants", "list", "--expiring").output.endswith("1 grant.\n")
     assert "Removed from group team" in cli("offboard", "ana").output
+
+
+def test_a_mistyped_group_does_not_pass_for_a_revoke(orders):
+    orders.ask("group_add", group="analysts", users=["ana"])
+    with pytest.raises(InvalidInputError, match="Did you mean 'analysts'"):
+        orders.ask("group_remove", group="analsts", users=["ana"])
+    with pytest.raises(InvalidInputError, match="Did you mean 'analysts'"):
+        orders.ask("revoke", group="analsts", table="sales.orders")
+    removed = [orders.ask("group_remove", group="analysts", users=["ana"]) for _ in range(2)]
+    assert [reply["removed"] for reply in removed] == [["ana"], []]
+
+
+def test_offboarding_a_renamed_user_takes_what_they_held_under_the_old_name(orders):
+    orders.sql("ALTER USER ana RENAME TO anna")
+    orders.ask("offboard", user="anna")
+    orders.sql("ALTER USER anna RENAME TO ana")
+    orders.grant("ana", "ASIA")
+    assert orders.rows("ana") == []

@@ -159,3 +159,8 @@ def test_dates_with_one_reading_are_accepted():
 def test_other_dates_are_refused_with_their_value(text):
     with pytest.raises(InvalidInputError, match=text):
         iso_spelling(text)
+
+
+def test_a_grant_above_the_header_is_not_taken_for_a_title(read):
+    with pytest.raises(InvalidInputError, match="line 1 looks like a row, but is above the header"):
+        read("\n".join(sorted(CLEAN.splitlines())))

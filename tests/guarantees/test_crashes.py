@@ -117,6 +117,7 @@ def test_a_crash_at_any_point_leaks_nothing_and_heals(world, change, storage, la
     with Readers(world, "ana", "bo", "cy") as readers:
         for turn in itertools.count(1):
             *meanwhile, after = change(world, turn)
+            world.deployment.sync.retire()  # so that every turn starts by connecting
             with dying_after(turn) as life:
                 if change is tighten:
                     world.deployment.roll_out()

@@ -115,7 +115,7 @@ SYNC_IN_GLUE = {
     "glue:GetTable": targets("direct", "viaglue") | databases("hr"),
     "glue:GetTables": targets("viaglue") | databases("hr"),
     # A namespace of Glue's own catalog is also read as any Glue database is.
-    **{f"glue:Get{what}": databases("hr") for what in ("Database", "Databases", "Partitions")},
+    **{f"glue:Get{what}": databases("hr") for what in ("Databases", "Partitions")},
 }
 SPECTRUM_IN_GLUE = {
     f"glue:{action}": targets(*NAMESPACES)

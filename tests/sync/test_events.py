@@ -80,7 +80,16 @@ def test_other_databases_are_left_alone(lake):
     assert lake.statuses() == {}
 
 
-@pytest.mark.parametrize("event", [[], {}, {"action": "drop"}, {"detail-type": "x", "detail": {}}])
+@pytest.mark.parametrize(
+    "event",
+    [
+        [],
+        {},
+        {"action": "drop"},
+        {"action": "status", "after": "{}"},
+        {"detail-type": "x", "detail": {}},
+    ],
+)
 def test_a_payload_that_is_no_event_is_refused(lake, event):
     with pytest.raises(InvalidInputError):
         lake.deployment.sync.invoke(event)

@@ -182,21 +182,23 @@ def test_min_refresh_interval_does_not_delay_a_new_definition(orders):
     assert orders.rows("bo") == []
 
 
-def test_a_burst_during_a_refresh_costs_one_more_and_holds_up_no_other_table(orders):
-    orders.create("sales.quiet")
-    with orders.holding_events() as events:
+def test_a_worker_that_crashes_leaves_a_reason_and_nobody_waiting(orders, monkeypatch):
+    monkeypatch.setattr("glueshift.warehouse.reconciler.plan", lambda *_: 1 / 0)
+    orders.update()
+    status = orders.status()
+    assert (status["state"], status["done"]) == ("failed", status["wanted"])
+    assert "crashed (ZeroDivisionError)" in status["reason"]
+
+
+def test_only_the_statements_that_wait_for_a_lock_get_the_short_timeout(orders):
+    """On Redshift it also counts the time that an INSERT or a COMMIT spends in a queue."""
+    with orders.statements() as statements:
+        orders.update(columns=ORDERS | {"note": "string"})
         orders.update()
-        orders.update("sales.quiet")
-    refreshed = []
-
-    def burst(_, sql):
-        if sql.startswith("REFRESH"):
-            refreshed.append("quiet" if "quiet" in sql else "orders")
-            if len(refreshed) == 1:
-                for event in [events[0]] * 1000 + [events[1]]:
-                    orders.sandbox.deliver(event)
-
-    orders.redshift.observers.append(burst)
-    orders.sandbox.deliver(events[0])
-    orders.settle()
-    assert refreshed == ["orders", "quiet", "orders"]
+    hurried, short = set(), False
+    for sql in statements:
+        if sql.startswith("SET"):
+            short = sql.endswith(" 5000")
+        elif short:
+            hurried.add(sql.split()[0])
+    assert hurried == {"DROP", "CREATE", "GRANT", "COMMENT"}

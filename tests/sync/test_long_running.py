@@ -1,6 +1,7 @@
 import pytest
 
 from glueshift.sync.ledger import Ledger
+from glueshift_sandbox.aws import refuse
 from glueshift_sandbox.redshift import Refusal
 from tests.world import BY_REGION, EU_ROWS, ORDERS
 
@@ -134,3 +135,15 @@ def test_losing_the_record_type_column_closes_the_view_during_a_load(slow):
     slow.update()
     slow.update(columns={"id": "bigint"}, rows=[(1,)])
     assert slow.rows("ana") == []
+
+
+def test_a_refused_submission_backs_off(slow):
+    def deny(call, forward):
+        denied = call.operation == "ExecuteStatement"
+        return refuse("AccessDeniedException", "No") if denied else forward()
+
+    slow.sandbox.aws.imitations.insert(0, deny)
+    slow.update()
+    with slow.statements() as statements:
+        slow.sweep()
+    assert (slow.status()["state"], statements) == ("failed", [])

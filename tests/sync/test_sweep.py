@@ -76,16 +76,6 @@ def test_a_sweep_with_nothing_due_opens_no_connection_and_asks_for_no_table(orde
     assert glue.calls == {"GetTables": 1}
 
 
-def test_a_repeated_message_opens_no_connection(orders):
-    orders.update(settle=False)
-    message = orders.deployment.queue.receive()
-    orders.deployment.sync.invoke(message.as_event())
-    orders.deployment.sync.retire()
-    orders.redshift.connections.clear()
-    assert orders.deployment.sync.invoke(message.as_event()) == {"batchItemFailures": []}
-    assert orders.redshift.connections == []
-
-
 def test_a_lost_message_is_sent_again(orders):
     orders.update(rows=[(9, "EU", 90)], settle=False)
     orders.deployment.queue.delete(orders.deployment.queue.receive())

@@ -1,4 +1,6 @@
-from tests.world import BY_REGION, EU_ROWS, ROWS
+import pytest
+
+from tests.world import BY_REGION, EU_ROWS, ORDERS, ROWS
 
 ONE = '[[tables]]\nmatch = "sales.orders"\n'
 BLANKED = [(1, "EU", None), (3, "EU", None)]
@@ -97,3 +99,36 @@ def test_glue_parameters_set_no_policy(world):
     world.grant("ana", "EU")
     world.create(Parameters=wishes | {f"glueshift.{key}": v for key, v in wishes.items()})
     assert world.rows("ana") == EU_ROWS
+
+
+@pytest.mark.parametrize("moment", ["CREATE MATERIALIZED", "INSERT"])
+@pytest.mark.parametrize("table", ["sales.orders", "sales.new"])
+def test_a_build_that_a_deploy_overtakes_never_shows_under_the_old_rules(orders, table, moment):
+    """The deploy comes during the load, or just as the switch begins."""
+    deploys = [BY_REGION + 'exclude_columns = ["amount"]']
+
+    def overtake(_, sql):
+        if sql.startswith(moment) and deploys:
+            orders.deploy(deploys.pop(), settle=False)
+
+    orders.grant("ana", "EU", table=table)
+    change = orders.update if table == "sales.orders" else orders.create
+    change(table, ORDERS | {"note": "string"}, [(1, "EU", 10, "x")], settle=False)
+    orders.redshift.observers.append(overtake)
+    orders.deployment.work_once()
+    if table.endswith(tuple(orders.relations("secure_sales"))):
+        assert orders.rows("ana", table, "MAX(amount)") == [(None,)]
+    orders.deployment.sync.retire()  # Lambda gives the old code no further event
+    orders.settle()
+    assert (deploys, orders.rows("ana", table)) == ([], [(1, "EU", "x")])
+
+
+def test_status_says_when_a_readers_lock_holds_off_a_stricter_rule(orders, monkeypatch):
+    monkeypatch.setattr("glueshift.warehouse.reconciler.LOCK_WAIT", 0.05)
+    with orders.redshift.connect("bo") as reader, reader.transaction():
+        reader.execute("SELECT * FROM secure_sales.orders")
+        orders.deploy(BY_REGION + 'exclude_columns = ["amount"]', settle=False)
+        assert "do not bind yet" in orders.status()["reason"]
+    monkeypatch.setattr("glueshift.warehouse.reconciler.LOCK_WAIT", 5)
+    orders.sweep(settle=False)
+    assert orders.rows("ana") == BLANKED

@@ -83,7 +83,9 @@ def revoke(
     reply = remote.change(payload, reason)
     removed = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
     remaining = [f"Remains: {describe_grant(one)}" for one in reply["remaining"]]
-    lines = (removed or ["Nothing to revoke."]) + (remaining or ["No access remains."])
+    lines = (removed or ["Nothing to revoke."]) + (
+        remaining or [f"No other grant gives {user} {table}."]
+    )
     _report(reply, as_json, lines)
 
 

@@ -136,7 +136,8 @@ class Forecast:
         action, why = _action(target, existing, planned)
         sql = []
         for step in planned.steps:
-            statements = list(map(_shown, self._renderer.statements(step, self._now)))
+            rendered = [self._renderer.history(step, self._now), *self._renderer.statements(step)]
+            statements = [_shown(statement) for statement in rendered if statement]
             sql += statements if len(statements) == 1 else ["BEGIN", *statements, "COMMIT"]
         reason = " ".join(filter(None, [why, planned.reason])) or None
         return Outcome(target.table, action, planned.state, reason, tuple(sql))

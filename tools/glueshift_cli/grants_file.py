@@ -70,7 +70,7 @@ def _read_table(file: Path) -> list[tuple[int, list[str]]]:
         with _standard_input() if piped else file.open("rb") as stream:
             if not stream.peek(1):
                 raise InvalidInputError("it is empty. Start with the line user,table,record_type.")
-            table = list(islice(read_rows(stream, _is_header), MAX_ROWS + 2))
+            table = list(islice(read_rows(stream, _is_header, _is_grant), MAX_ROWS + 2))
     except OSError as error:
         raise InvalidInputError(f"Cannot read {name}: {error.strerror}.") from error
     except InvalidInputError as error:
@@ -89,6 +89,14 @@ def _standard_input() -> io.BufferedReader:
 
 def _heading(cell: str) -> str | None:
     return _HEADINGS.get(re.sub(r"[\W_]", "", cell.lower()))
+
+
+def _is_grant(header: list[str], cells: list[str]) -> bool:
+    """Tells a grant from a title: it has something like DB.TABLE under `table`, and more beside."""
+    tables = (
+        cell for heading, cell in zip(header, cells, strict=False) if heading.lower() == "table"
+    )
+    return sum(map(bool, cells)) > 1 and any(re.fullmatch(r"[^\d\s]\S*\.\S.*", t) for t in tables)
 
 
 def _is_header(cells: list[str]) -> bool:

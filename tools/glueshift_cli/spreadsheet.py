@@ -61,7 +61,9 @@ def print_csv(
 
 
 def read_rows(
-    stream: io.BufferedReader, is_header: Callable[[list[str]], bool]
+    stream: io.BufferedReader,
+    is_header: Callable[[list[str]], bool],
+    is_row: Callable[[list[str], list[str]], bool],
 ) -> Iterator[tuple[int, list[str]]]:
     """The header, then each row that is not empty, with the line it starts on.
 
@@ -69,11 +71,23 @@ def read_rows(
     Without a header there are no rows.
     """
     lines = text_lines(stream, _SAVE_AS)
+    above: list[str] = []
     for number, line in enumerate(islice(lines, _MAX_TITLE_LINES), 1):
         for delimiter in _DELIMITERS:
-            if is_header([cell.strip().strip('"') for cell in line.split(delimiter)]):
+            if is_header(header := _rough_cells(line, delimiter)):
+                for earlier, title in enumerate(above, 1):
+                    if is_row(header, _rough_cells(title, delimiter)):
+                        raise InvalidInputError(
+                            f"line {earlier} looks like a row, but is above the header on line "
+                            f"{number}, as after sorting. Move the header to the top."
+                        )
                 yield from _rows(chain([line], lines), delimiter, number)
                 return
+        above.append(line)
+
+
+def _rough_cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip().strip('"') for cell in line.split(delimiter)]
 
 
 def read_cell(cell: str) -> str:

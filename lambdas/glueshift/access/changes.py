@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from glueshift.access.model import Grant, Json, Member, Scope, near_match, parse_scope, spell_time
 from glueshift.access.reports import Judge, held_by
 from glueshift.access.requests import Attribution, Holder, Rows, Wish
-from glueshift.access.store import Change, Store, Users
+from glueshift.access.store import EVERYONE, Change, Store, Users
 from glueshift.errors import InvalidInputError
 
 
@@ -103,9 +103,11 @@ class Changes:
 
     def offboard(self, user: str) -> Json:
         """Works on a user who has already been dropped, too."""
-        store, users, holder = self.store, self.store.users(), Holder(user, "")
-        revoked = [grant for grant in store.grants(holder) if grant.user == user]
-        left = [member for member in store.members(holder) if member.user == user]
+        store, users = self.store, self.store.users()
+        # By id too, or what the user held under an earlier name would return with that name.
+        user_id = users.ids.get(user)
+        revoked = [g for g in store.grants() if g.user == user or g.user_id == user_id]
+        left = [m for m in store.members(EVERYONE) if m.user == user or m.user_id == user_id]
         if not (revoked or left):
             users.id_of(user)
         had_role = store.withdraw_role(user)
@@ -127,8 +129,13 @@ class Changes:
         if holder.user:
             users.id_of(holder.user)
             return
-        # A group with no members and no grants ceases to exist, and a repeated call must not fail.
-        _refuse_other_case(holder.group, self.store.group_names())
+        # A group with no members and no grants ceases to exist, and repeating the call that emptied
+        # it must not fail. But a typo must not pass for a revoke.
+        known = self.store.group_names()
+        if holder.group not in known and not self.store.group_ever_existed(holder.group):
+            raise InvalidInputError(
+                f"There is no group {holder.group!r}.{near_match(holder.group, known)}"
+            )
 
     def _group_notes(self, group: str) -> list[str]:
         if not group or self.store.members(Holder("", group)):

@@ -27,7 +27,9 @@ Cursor = tuple[int, int] | None
 LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 
-_ORPHANED = Standing("dormant", "its user was dropped; a new user of that name inherits nothing")
+_ORPHANED = Standing(
+    "dormant", "its user was dropped or renamed; a new user of that name inherits nothing"
+)
 
 
 class Judge:

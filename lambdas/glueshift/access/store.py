@@ -120,6 +120,9 @@ class Store:
     def group_names(self) -> set[str]:
         return {name for (name,) in self.connection.run("group_names")}
 
+    def group_ever_existed(self, group: str) -> bool:
+        return bool(self.connection.run("group_in_history", group))
+
     def views(self, at: datetime, table: str = "") -> dict[str, ViewState]:
         """How each view stood. Columns are read only where one table is asked for."""
         rows = self.connection.run("views_at", table, naive(at), table)

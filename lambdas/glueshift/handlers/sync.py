@@ -64,6 +64,8 @@ class SyncFunction:
         if is_from_cloudformation(event):
             # Not through the queue: by the time a deploy ends, its stricter rules bind.
             if event["RequestType"] != "Delete":
+                config, now = self.runtime.config, self.runtime.clock()
+                self.ledger.note_sweep(deployed=config.digest, deployed_at=now)
                 self._new_sweep(time_left).run(eager=True, verify=True)
             return {}
         if "detail-type" in event:
@@ -100,13 +102,13 @@ class SyncFunction:
         retries = int(record.attributes.approximate_receive_count) - 1
         try:
             outcome = self.worker.work(name, time_left, last_try=retries >= len(RETRY_DELAYS))
-        except TransientError as error:
-            logger.warning("Trying a table again", table=str(name), reason=str(error))
+        except Exception as error:  # the batch processor would swallow it
+            if isinstance(error, TransientError):
+                logger.warning("Trying a table again", table=str(name), reason=str(error))
+            else:
+                logger.exception("The worker crashed", table=str(name))
             delay = RETRY_DELAYS[min(retries, len(RETRY_DELAYS) - 1)]
             self.queue.redeliver_in(record.receipt_handle, delay)
-            raise
-        except Exception:  # the batch processor would swallow it
-            logger.exception("The worker crashed", table=str(name))
             raise
         logger.info("Looked at a table", table=str(name), outcome=outcome)
 

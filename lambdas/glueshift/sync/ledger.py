@@ -6,12 +6,14 @@ Every writer updates only its own attributes: a change raises `wanted`, the work
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import astuple, dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from botocore.exceptions import ClientError
 
 from glueshift.aws import aws_errors
+from glueshift.errors import InvalidInputError
 from glueshift.tables import TableName
 
 if TYPE_CHECKING:
@@ -115,12 +117,12 @@ class Ledger:
                 return
 
     def page(self, after: str | None) -> tuple[list[Entry], str | None]:
-        start = {"ExclusiveStartKey": json.loads(after)} if after else {}
+        start: Any = {"ExclusiveStartKey": _key(_parse_cursor(after))} if after else {}
         with aws_errors("dynamodb:Scan"):
             page = self._client.scan(TableName=self._table, ConsistentRead=True, **start)
         entries = [entry for entry in map(_entry, page["Items"]) if entry.name != _SWEEP]
         last = page.get("LastEvaluatedKey")
-        return entries, json.dumps(last) if last else None
+        return entries, json.dumps(astuple(_entry(last).name)) if last else None
 
     def sweep_notes(self) -> dict[str, Any]:
         item = self._get(_SWEEP) or {}
@@ -178,6 +180,14 @@ class Ledger:
 def _expect_failed_condition(error: ClientError) -> None:
     if error.response.get("Error", {}).get("Code") != "ConditionalCheckFailedException":
         raise error
+
+
+def _parse_cursor(text: str) -> TableName:
+    with suppress(ValueError):
+        match json.loads(text):
+            case [str(database), str(table)]:
+                return TableName(database, table)
+    raise InvalidInputError(f"{text!r:.80} is not the `next` of an earlier reply.")
 
 
 def _key(name: TableName) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from glueshift.aws import NotFoundError
 from glueshift.catalog.source import Missing, SourceTable
-from glueshift.errors import ConflictError, GlueshiftError
+from glueshift.errors import GlueshiftError, TransientError
 from glueshift.names import CopyName
 from glueshift.planning.desired import State
 from glueshift.planning.steps import DropCopy
@@ -112,7 +112,8 @@ class Sweep:
                     obeyed = True
                 except GlueshiftError as error:  # its worker tries again
                     self.problems.append(f"Cannot tighten {name}. {error}")
-                    reachable = isinstance(error, ConflictError)
+                    self.ledger.update(name, reason=f"Its new rules do not bind yet. {error}")
+                    reachable = type(error) is not TransientError
             yield name
             self.queued.add(name)
             if obeyed:  # recorded only now that the change is marked

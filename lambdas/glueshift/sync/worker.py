@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
 from glueshift.catalog.source import Missing
-from glueshift.errors import GlueshiftError, TransientError, UnrefreshableError
-from glueshift.planning.desired import Remove, Serve, State
+from glueshift.errors import GlueshiftError, PermanentError, TransientError, UnrefreshableError
+from glueshift.planning.desired import Hold, Remove, Serve, State
 from glueshift.planning.planner import Learned, Target
-from glueshift.planning.steps import Build, Plan, Refresh
+from glueshift.planning.steps import Build, Plan, Publish, Refresh
 from glueshift.sync.deletion import BrakeHold
 from glueshift.sync.ledger import Entry, Ledger, Value
 from glueshift.sync.targets import Targets
@@ -74,6 +74,10 @@ class Worker:
                 raise
             self._record_failure(entry, visit, error)
             return State.FAILED
+        except Exception as error:
+            crash = PermanentError(f"The worker crashed ({type(error).__name__}). See its log.")
+            self._record_failure(entry, visit, crash)
+            raise
 
     def _record_without_work(
         self, entry: Entry, target: Target, visit: Visit, verdict: str
@@ -88,12 +92,26 @@ class Worker:
     def _reconcile(
         self, entry: Entry, target: Target, visit: Visit, learned: Learned, time_left: TimeLeft
     ) -> str:
-        result = self.reconciler.reconcile(target, learned, time_left)
+        def refuse_if_outdated() -> None:
+            if self._is_outdated(visit):
+                raise TransientError("A deploy changed the rules while its copy was loading.")
+
+        result = self.reconciler.reconcile(target, learned, time_left, refuse_if_outdated)
         if isinstance(result, Plan):
+            if any(isinstance(s, Publish) for s in result.steps) and self._is_outdated(visit):
+                # The deploy came during the switch itself, so its sweep may have missed this view.
+                self.reconciler.tighten(replace(target, goal=Hold(State.PENDING, "", closed=True)))
+                refuse_if_outdated()
             self._record_success(entry, target, visit, result)
             return result.state
         self._submit(entry, result, visit)
         return "submitted"
+
+    def _is_outdated(self, visit: Visit) -> bool:
+        """Lambda lets a running invocation finish on its old code, and so its old rules."""
+        notes = self.ledger.sweep_notes()
+        since = notes.get("deployed_at", 0) >= visit.started_at
+        return bool(since and notes["deployed"] != self.targets.config.digest)
 
     def _submit(self, entry: Entry, load: Build | Refresh, visit: Visit) -> None:
         if running := self.data_api.find(entry.name, None):  # left by a ledger that was lost
@@ -104,8 +122,12 @@ class Worker:
         token = Job.from_json(entry.job).token if entry.job else uuid.uuid4().hex
         job = Job(token, str(load.copy), visit)
         self.ledger.update(entry.name, job=job.to_json())
-        (statement,) = self.reconciler.renderer.statements(load, visit.started_at)
-        statement_id = self.data_api.submit(entry.name, token, statement.text)
+        (statement,) = self.reconciler.renderer.statements(load)
+        try:
+            statement_id = self.data_api.submit(entry.name, token, statement.text)
+        except PermanentError:  # a sure no, so there is nothing to resume
+            self.ledger.update(entry.name, job=None)
+            raise
         self.ledger.update(entry.name, job=replace(job, statement_id=statement_id).to_json())
 
     def _resume(self, entry: Entry, target: Target, visit: Visit, time_left: TimeLeft) -> str:

@@ -22,6 +22,7 @@ Row = list[Any]
 _SOCKET_TIMEOUT = 910
 # A NAT gateway forgets an idle connection after 350 seconds, and tells neither end.
 _MAX_IDLE = 240
+_DEFAULT_TIMEOUT = 120.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Connection:
         self._parts = deployment_parts(names)
         self._driver: Any = None
         self._last_used = 0.0
-        self._timeout: int | None = None
+        self._timeout = _DEFAULT_TIMEOUT
         self._in_transaction = False
 
     def run(self, template: str, /, *parameters: object, **parts: Sql) -> list[Row]:
@@ -64,11 +65,22 @@ class Connection:
             self._last_used = time.time()
 
     def set_timeout(self, seconds: float) -> None:
-        self._open()
-        milliseconds = max(1, int(seconds * 1000))  # 0 would mean no limit
-        if milliseconds != self._timeout:
-            self.run("set_timeout", milliseconds=Sql(str(milliseconds)))
-            self._timeout = milliseconds
+        """For every later statement, on this connection and any that replaces it."""
+        self._timeout = seconds
+        if self._driver is not None:
+            self._send_timeout(seconds)
+
+    @contextmanager
+    def briefly(self, seconds: float) -> Iterator[None]:
+        """A shorter timeout for the statements inside."""
+        self._send_timeout(seconds)
+        try:
+            yield
+        except GlueshiftError:
+            if self._driver is not None and not self._in_transaction:  # a rollback undoes SET
+                self._send_timeout(self._timeout)
+            raise
+        self._send_timeout(self._timeout)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -89,7 +101,7 @@ class Connection:
             self._in_transaction = False
 
     def close(self) -> None:
-        driver, self._driver, self._timeout = self._driver, None, None
+        driver, self._driver = self._driver, None
         if driver is not None:
             with suppress(redshift_connector.Error, OSError):
                 driver.close()
@@ -101,6 +113,11 @@ class Connection:
             self._driver = self._connect()
             self._driver.autocommit = True
             self._last_used = time.time()
+            self._send_timeout(self._timeout)
+
+    def _send_timeout(self, seconds: float) -> None:
+        milliseconds = max(1, int(seconds * 1000))  # 0 would mean no limit
+        self.run("set_timeout", milliseconds=Sql(str(milliseconds)))
 
     def _connect(self) -> Any:
         host, port = self.endpoint.host, self.endpoint.port

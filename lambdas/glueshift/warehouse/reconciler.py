@@ -1,6 +1,7 @@
 """Inspects, plans and applies, until Redshift matches the target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from glueshift.errors import PermanentError, TransientError, UnrefreshableError
@@ -27,7 +28,11 @@ class Reconciler:
     clock: Callable[[], float]
 
     def reconcile(
-        self, target: Target, learned: Learned, time_left: TimeLeft
+        self,
+        target: Target,
+        learned: Learned,
+        time_left: TimeLeft,
+        before_switch: Callable[[], None] = lambda: None,
     ) -> Plan | Build | Refresh:
         """The finished plan; or, for a long-running table, the load that must happen next."""
 
@@ -36,6 +41,8 @@ class Reconciler:
             existing = inspect(self.connection, target)
             planned = plan(target, existing, learned)
             for step in planned.steps:
+                if isinstance(step, Publish) and learned.loaded:
+                    before_switch()
                 if not isinstance(step, Build | Refresh):
                     self.apply(step)
                     continue
@@ -65,19 +72,24 @@ class Reconciler:
         retrying(attempt, ATTEMPTS)
 
     def apply(self, step: Step) -> None:
+        connection, history = self.connection, self.renderer.history(step, self.clock())
+        statements = self.renderer.statements(step)
         creates = isinstance(step, CreateSchema) or (
             isinstance(step, Publish) and step.how == "create"
         )
-        if not creates:
-            self.connection.set_timeout(LOCK_WAIT)
-        statements = self.renderer.statements(step, self.clock())
-        try:
-            if len(statements) == 1:
-                self.connection.execute(statements[0])
-                return
-            with self.connection.transaction():
+        with connection.transaction() if history or len(statements) > 1 else nullcontext():
+            # First: an INSERT may queue behind other queries, and must not hold the view meanwhile.
+            if history:
+                connection.execute(history)
+            with nullcontext() if creates else self._waiting_briefly():
                 for statement in statements:
-                    self.connection.execute(statement)
+                    connection.execute(statement)
+
+    @contextmanager
+    def _waiting_briefly(self) -> Iterator[None]:
+        try:
+            with self.connection.briefly(LOCK_WAIT):
+                yield
         except StatementTimeoutError as error:
             raise StatementTimeoutError(
                 "A lock was not granted in time, most likely because of a reader's long query or "
@@ -89,7 +101,7 @@ class Reconciler:
         if allowed <= 0:
             raise TransientError("The function ran out of time before it could load the copy.")
         self.connection.set_timeout(allowed)
-        (statement,) = self.renderer.statements(step, self.clock())
+        (statement,) = self.renderer.statements(step)
         try:
             self.connection.execute(statement)
         except StatementTimeoutError as error:

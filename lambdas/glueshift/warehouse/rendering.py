@@ -30,8 +30,15 @@ class Renderer:
     names: Names
     spectrum_role: str
 
-    def statements(self, step: Step, now: float) -> list[Statement]:
-        """Where there is more than one, they belong in one transaction."""
+    def history(self, step: Step, now: float) -> Statement | None:
+        """What records a change to a query view. It goes in one transaction with the change."""
+        if not isinstance(step, Publish | DropView) or step.superseded:
+            return None
+        if isinstance(step, DropView):
+            return self._record(now, "dropped", Mark(step.table), [])
+        return self._record(now, "open" if step.mark.copy else "closed", step.mark, _shown(step))
+
+    def statements(self, step: Step) -> list[Statement]:
         match step:
             case CreateSchema(schema, None):
                 return [self._statement("create_schema", schema=identifier(schema))]
@@ -49,10 +56,9 @@ class Renderer:
             case Refresh(copy):
                 return [self._statement("refresh", copy=self._copy(copy))]
             case Publish():
-                return self._publish(step, now)
-            case DropView(table, view, superseded):
-                history = [] if superseded else [self._history(now, "dropped", Mark(table), [])]
-                return [self._statement("drop_view", view=relation(view)), *history]
+                return self._publish(step)
+            case DropView(_, view):
+                return [self._statement("drop_view", view=relation(view))]
             case DropCopy(copy, storage):
                 return [self._statement(f"drop_{storage}", copy=self._copy(copy))]
         raise AssertionError(step)
@@ -78,11 +84,9 @@ class Renderer:
             source=identifier(self.names.external_schema(shape.glue_database), step.table.table),
         )
 
-    def _publish(self, step: Publish, now: float) -> list[Statement]:
+    def _publish(self, step: Publish) -> list[Statement]:
         view, schema, mark = relation(step.view), identifier(step.view.schema), step.mark
-        blank = set(mark.blank)
-        shown = [c.name for c in step.columns if mark.copy and c.name not in blank]
-        query = self._query(step.columns, set(shown), mark)
+        query = self._query(step.columns, set(_shown(step)), mark)
         statements = []
         if step.create_schema:
             statements.append(self._statement("create_schema", schema=schema))
@@ -95,8 +99,6 @@ class Renderer:
             statements.append(self._statement("create_view", view=view, query=query))
             statements.append(self._statement("grant_view", view=view))
         statements.append(self._statement("mark_view", view=view, mark=literal(mark.to_json())))
-        if not step.superseded:
-            statements.append(self._history(now, "open" if mark.copy else "closed", mark, shown))
         return statements
 
     def _query(self, columns: tuple[Column, ...], shown: set[str], mark: Mark) -> Sql:
@@ -119,7 +121,7 @@ class Renderer:
             record_type=literal(mark.table.table),
         )
 
-    def _history(self, now: float, status: str, mark: Mark, shown: list[str]) -> Statement:
+    def _record(self, now: float, status: str, mark: Mark, shown: list[str]) -> Statement:
         while len(columns := json.dumps(shown)) > _MAX_VARCHAR_BYTES:
             shown = [*shown[: len(shown) * 9 // 10], "..."]
         return self._statement(
@@ -130,6 +132,11 @@ class Renderer:
             mark.record_type_column or "",
             columns,
         )
+
+
+def _shown(step: Publish) -> list[str]:
+    blank = set(step.mark.blank)
+    return [column.name for column in step.columns if step.mark.copy and column.name not in blank]
 
 
 def _cast(value: Sql, kind: str) -> Sql:

@@ -1,0 +1,46 @@
+"""Counts what Redshift is asked to do, for the tests and the benchmarks. Call these in order."""
+
+
+def statements_sent(world):
+    """On a warm connection: a database's first table, a further one, and a refresh."""
+    counts = []
+    for change in (world.create, lambda: world.create("sales.quiet"), world.update):
+        with world.statements() as statements:
+            change()
+        counts.append(len(statements))
+    return counts
+
+
+def connections_opened(world):
+    """By a cold function: for a sweep with nothing due, and for a repeated message."""
+    world.update(settle=False)
+    message = world.deployment.queue.receive()
+    world.deployment.sync.invoke(message.as_event())
+    world.deployment.queue.delete(message)
+    counts = []
+    for event in ({"action": "sweep"}, message.as_event()):
+        world.deployment.sync.retire()
+        world.redshift.connections.clear()
+        world.deployment.sync.invoke(event)
+        counts.append(len(world.redshift.connections))
+    return counts
+
+
+def refreshes_after_a_burst(world):
+    """In order, when 1,000 events for one table and then one for another come during a refresh."""
+    with world.holding_events() as events:
+        world.update()
+        world.update("sales.quiet")
+    refreshed = []
+
+    def burst(_, sql):
+        if sql.startswith("REFRESH"):
+            refreshed.append("quiet" if "quiet" in sql else "orders")
+            if len(refreshed) == 1:
+                for event in [events[0]] * 1000 + [events[1]]:
+                    world.sandbox.deliver(event)
+
+    world.redshift.observers.append(burst)
+    world.sandbox.deliver(events[0])
+    world.settle()
+    return refreshed
