@@ -8,8 +8,9 @@ CDK := node_modules/.bin/cdk
 export AWS_EC2_METADATA_DISABLED := true
 export CDK_DISABLE_CLI_TELEMETRY := true
 export CDK_DISABLE_VERSION_CHECK := true
+export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := true
 
-.PHONY: help demo test lint synth postgresql node
+.PHONY: help demo test bench lint synth postgresql node
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1	/p' Makefile
@@ -19,6 +20,9 @@ demo: $(INSTALLED) postgresql ## Walk through the life of a table in a local san
 
 test: $(INSTALLED) postgresql $(CDK) .tools/ministack/.installed ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+bench: $(INSTALLED) postgresql node .tools/dbt/.installed ## Measure; ARGS chooses parts
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(INSTALLED) ## Check style and types
 	$(BIN)/ruff check

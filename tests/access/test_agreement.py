@@ -45,7 +45,9 @@ class History:
         return holder | {"table": pick([*TABLES, "sales.*"])}
 
     def grant(self):
-        rows = self.chance.choice([{"all_rows": True}, *({"record_types": [v]} for v in "xxxxyyyyaa")])
+        rows = self.chance.choice(
+            [{"all_rows": True}, *({"record_types": [v]} for v in "xxxxyyyyaa")]
+        )
         if self.chance.random() < 0.15:
             self.expiries.append(int(time.time()) + 3)
             rows["expires_at"] = iso_time(self.expiries[-1])

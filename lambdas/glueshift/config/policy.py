@@ -87,7 +87,7 @@ class Policy:
     def _excluded_bare(self) -> frozenset[str]:
         return frozenset(map(_bare, self.excluded))
 
-    @property
+    @cached_property
     def digest(self) -> str:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return digest({k: sorted(v) if isinstance(v, frozenset) else v for k, v in values.items()})

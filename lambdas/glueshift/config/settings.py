@@ -112,15 +112,19 @@ class Config:
         )
 
     def policy(self, name: TableName) -> Policy:
-        rules = [rule for rule in self.rules if rule.match.matches(name)]
-        return merge(
-            rules,
-            Policy(
-                in_scope=self.covers(name),
-                max_age=self.sync.max_age,
-                min_refresh_interval=self.sync.min_refresh_interval,
-            ),
+        """Tables that the same rules match share one, since a sweep asks for every table's."""
+        matching = tuple(
+            number for number, rule in enumerate(self.rules) if rule.match.matches(name)
         )
+        key = (self.covers(name), matching)
+        if key not in self._policies:
+            defaults = Policy(key[0], self.sync.max_age, self.sync.min_refresh_interval)
+            self._policies[key] = merge([self.rules[number] for number in matching], defaults)
+        return self._policies[key]
+
+    @cached_property
+    def _policies(self) -> dict[tuple[bool, tuple[int, ...]], Policy]:
+        return {}
 
 
 def load_config(path: str | Path) -> Config:

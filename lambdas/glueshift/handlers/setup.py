@@ -9,13 +9,9 @@ from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from glueshift.access.store import Store
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.config.section import Section
 from glueshift.config.settings import is_probe
-from glueshift.doctor.probe import STAGES, Probe
-from glueshift.doctor.survey import Survey
-from glueshift.doctor.warehouse import examine
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, logger
 from glueshift.paging import fitting
@@ -69,6 +65,10 @@ class SetupFunction:
         set_closed(self.connection, deleting, datetime.fromtimestamp(runtime.clock(), UTC))
 
     def _doctor(self, payload: Section) -> Reply:
+        # Imported late, here and below, since a deploy needs none of the doctor.
+        from glueshift.doctor.survey import Survey
+        from glueshift.doctor.warehouse import examine
+
         views = payload.mapping("views")
         payload.finish()
         self.connection.set_timeout(_CHECK_WAIT)
@@ -77,6 +77,9 @@ class SetupFunction:
         return {"findings": examine(survey)}
 
     def _probe(self, payload: Section, request_id: str, time_left: TimeLeft) -> Reply:
+        from glueshift.access.store import Store
+        from glueshift.doctor.probe import STAGES, Probe
+
         runtime, config, names = self.runtime, self.runtime.config, self.runtime.config.names
         table, stage = payload.parsed("table", TableName.parse), payload.choice("stage", STAGES)
         storage = payload.choice("storage", (MATERIALIZED_VIEW, TABLE), MATERIALIZED_VIEW)

@@ -13,7 +13,6 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from glueshift.catalog.catalogs import Catalog
 from glueshift.catalog.events import STATEMENT_CHANGE, parse_changes
 from glueshift.config.section import Section
-from glueshift.doctor.pipeline import Pipeline
 from glueshift.errors import TransientError
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, logger
@@ -79,6 +78,8 @@ class SyncFunction:
         return reply
 
     def _examine(self, parts: Sweep) -> dict[str, Any]:
+        from glueshift.doctor.pipeline import Pipeline  # late: no event or message needs it
+
         queues = self.runtime.setting("DEAD_LETTERS").split(",")
         return Pipeline(parts, self.runtime.client("sqs"), queues).examine()
 

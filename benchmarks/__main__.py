@@ -1,0 +1,59 @@
+"""Prints the table of docs/performance.md, and redraws its plot. Arguments choose parts by name."""
+
+import os
+import platform
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarks import access, counts, idle, imports, sync
+from glueshift_sandbox.sandbox import Sandbox
+from tests.world import Clock
+
+PLOT = Path(__file__).parents[1] / "docs/growth.png"
+
+
+def draw(growth: sync.Growth) -> None:
+    figure = Figure(figsize=(10, 3), layout="constrained")
+    for axes, (title, times) in zip(figure.subplots(1, len(growth)), growth.items(), strict=True):
+        least, most = min(times), max(times)
+        axes.plot(
+            [0, most], [0, times[least] * most / least], "--", color="grey", label="in proportion"
+        )
+        axes.plot(list(times), list(times.values()), "o-", label="measured")
+        axes.set(title=title, ylabel="seconds", xlim=0, ylim=0)
+        axes.legend()
+    figure.savefig(PLOT, dpi=90, metadata={"Software": None})
+
+
+def main(chosen: list[str]) -> None:
+    growth: sync.Growth = {}
+    with Sandbox(Clock()) as sandbox:
+        parts = {
+            "counts": counts.counts(sandbox),
+            "dbt": sync.against_dbt(sandbox),
+            "driver": sync.against_the_driver(sandbox),
+            "backfill": sync.growth_of_a_backfill(sandbox, growth),
+            "idle": idle.idle_sweep(sandbox, growth),
+            "grants": access.bulk_grants(sandbox, growth),
+            "query": access.a_readers_query(sandbox),
+            "revoke": access.a_revoke(sandbox),
+            "imports": imports.cold_imports(sandbox.folder / "bundle"),
+        }
+        if unknown := set(chosen) - parts.keys():
+            sys.exit(f"There is no part {min(unknown)}. Choose from: {', '.join(parts)}.")
+        print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+        print("| Measure | Measured | Target | Met |\n|---|---|---|---|")
+        for name in chosen or parts:
+            for figure in parts[name]:
+                met = {True: "yes", False: "**no**", None: ""}[figure.met]
+                print(
+                    f"| {figure.measure} | {figure.measured} | {figure.target} | {met} |",
+                    flush=True,
+                )
+    if not chosen:
+        draw(growth)
+
+
+main(sys.argv[1:])

@@ -1,0 +1,172 @@
+"""Granting in bulk, reading through the filter, and revoking while the sync is busy."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import psycopg
+import pyarrow as pa
+
+from benchmarks.rig import Figure, fill_lake, fresh, run_alone, timed
+from benchmarks.sync import Growth
+from glueshift.access.uploads import pack
+from glueshift_cli.remote import Remote
+from glueshift_sandbox.sandbox import Sandbox
+
+_READERS = 5000
+
+
+def _add_readers(world: Any) -> None:
+    world.sql(";".join(f"CREATE USER reader{n} PASSWORD DISABLE" for n in range(_READERS)))
+
+
+def _apply_events(count: int) -> list[Any]:
+    """Grants spread over 5,000 readers and 2,000 tables."""
+    rows = (
+        {
+            "user": f"reader{n % _READERS}",
+            "table": f"sales.t{n % 1999}",
+            "record_type": f"r{n % 50}",
+        }
+        for n in range(count)
+    )
+    parts = [{"action": "upload", "part": n, "data": data} for n, data in enumerate(pack(rows))]
+    return [event | {"upload": "bench"} for event in [*parts, {"action": "apply"}]]
+
+
+def bulk_grants(sandbox: Sandbox, growth: Growth) -> Iterator[Figure]:
+    times = growth["Apply (grants)"] = {}
+    for count in (10_000, 30_000, 100_000):
+        with fresh(sandbox) as world:
+            world.deploy()
+            _add_readers(world)
+            alone = run_alone(world, "permissions", _apply_events(count))
+            assert alone.replies[-1]["added"] == count
+            times[count] = sum(alone.seconds)
+            again = run_alone(world, "permissions", _apply_events(count))
+            assert again.replies[-1]["unchanged"] == count
+    ratio = times[100_000] / times[10_000]
+    yield Figure(
+        "Applying 100,000 grants against 10,000",
+        f"{ratio:.1f} times ({times[100_000]:.1f} s; {times[10_000]:.1f} s); "
+        f"{alone.megabytes:.0f} MB, and {again.megabytes:.0f} MB to apply them again",
+        "at most 12 times, under 256 MB",
+        ratio <= 12 and max(alone.megabytes, again.megabytes) < 256,
+    )
+
+
+_NATIVE = """
+CREATE TABLE native AS SELECT * FROM glueshift_data.{copy};
+ALTER TABLE native ENABLE ROW LEVEL SECURITY;
+CREATE POLICY same ON native USING (
+    EXISTS (
+        SELECT 1 FROM glueshift.my_grants
+        WHERE table_name IN ('sales.orders', 'sales.*') AND all_rows
+    ) OR recordtype IN (
+        SELECT record_type FROM glueshift.my_grants
+        WHERE table_name IN ('sales.orders', 'sales.*') AND record_type_column = 'region'
+    )
+);
+GRANT SELECT ON native, glueshift.my_grants TO PUBLIC
+"""
+_OTHERS_GRANTS = """
+INSERT INTO glueshift.grants
+    (user_name, user_id, table_name, all_rows, record_type_column, record_type)
+SELECT 'reader' || n % 5000, n % 5000, 'sales.t' || n % 1999, FALSE, 'region', 'r' || n % 50
+FROM generate_series(1, 200000) AS n
+"""
+
+
+def a_readers_query(sandbox: Sandbox) -> Iterator[Figure]:
+    with fresh(sandbox) as world:
+        ids = pa.array(range(2_000_000))
+        regions = pa.array(f"r{number % 50}" for number in range(len(ids)))
+        world.deploy()
+        world.create(rows=pa.table({"id": ids, "region": regions, "amount": ids}))
+        world.users("few", "grouped", "everything")
+        world.grant("few", "r1", "r2", "r3")
+        world.grant("everything")
+        world.ask("group_add", group="team", users=["grouped"])
+        world.ask("grant", group="team", table="sales.*", record_types=[f"r{n}" for n in range(25)])
+        with _direct(sandbox, "admin") as admin:
+            admin.execute(_NATIVE.format(copy=world.copies()[0]).encode())
+            admin.execute(_OTHERS_GRANTS)
+            admin.execute("VACUUM ANALYZE")
+        for user, holding in (
+            ("few", "3 types"),
+            ("grouped", "25 by group"),
+            ("everything", "all"),
+        ):
+            ours, native = _paired_times(sandbox, user)
+            yield Figure(
+                f"`SUM ... GROUP BY`, 2 million rows, 200,000 grants: reader of {holding}",
+                f"{ours / native:.2f} times ({ours * 1000:.0f} ms; {native * 1000:.0f} ms)",
+                "at most 1.15 times PostgreSQL's row security",
+                ours / native <= 1.15,
+            )
+
+
+def _direct(sandbox: Sandbox, user: str) -> psycopg.Connection[Any]:
+    redshift = sandbox.redshift
+    return psycopg.connect(
+        host=redshift.host,
+        port=redshift.postgres_port,
+        dbname=redshift.database,
+        user=user,
+        autocommit=True,
+        prepare_threshold=None,
+        options="-c max_parallel_workers_per_gather=0",
+    )
+
+
+def _paired_times(sandbox: Sandbox, user: str) -> tuple[float, float]:
+    query = "SELECT region, SUM(amount) FROM {} GROUP BY 1 ORDER BY 1"
+    ours, native = (query.format(name).encode() for name in ("secure_sales.orders", "native"))
+    with _direct(sandbox, user) as reader:
+        assert reader.execute(ours).fetchall() == reader.execute(native).fetchall() != []
+        pairs = [
+            (timed(lambda: reader.execute(ours)), timed(lambda: reader.execute(native)))
+            for _ in range(9)
+        ]
+    return statistics.median(p[0] for p in pairs), statistics.median(p[1] for p in pairs)
+
+
+def a_revoke(sandbox: Sandbox) -> Iterator[Figure]:
+    def slow_loads(_: str, sql: str) -> None:
+        """As on Redshift, a worker mostly waits. Here that also leaves the CPU free."""
+        if sql.startswith("CREATE MATERIALIZED"):
+            time.sleep(2)
+
+    with fresh(sandbox) as world:
+        world.deploy()
+        world.users("ana")
+        remote = Remote("glueshift", sandbox.session)
+
+        def revoke_time() -> float:
+            times = []
+            for _ in range(21):
+                world.grant("ana", "EU")
+                payload = {"action": "revoke", "user": "ana", "table": "sales.orders"}
+                times.append(timed(lambda: remote.permissions(payload)))  # noqa: B023
+                time.sleep(0.05)
+            return statistics.median(times)
+
+        fill_lake(world, 300)
+        idle = revoke_time()
+        sandbox.redshift.observers.append(slow_loads)
+        world.sweep(settle=False)
+        world.deployment.start()
+        time.sleep(3)
+        waiting = revoke_time()
+        sandbox.redshift.observers.remove(slow_loads)
+        time.sleep(2)
+        busy = revoke_time()
+        assert len(world.deployment.queue), "the backfill should outlast the revokes"
+    for name, seconds, met in (("free", waiting, waiting / idle <= 2), ("busy", busy, None)):
+        yield Figure(
+            f"A revoke during a backfill, CPU {name}",
+            f"{seconds / idle:.1f} times ({seconds * 1000:.0f} ms; idle {idle * 1000:.0f} ms)",
+            "at most twice its idle time" if met is not None else "none",
+            met,
+        )

@@ -1,0 +1,28 @@
+"""Runs a handler on each line of standard input, then prints its times and its peak memory."""
+
+import importlib
+import json
+import re
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+handler = importlib.import_module(f"glueshift.handlers.{sys.argv[1]}").handler
+context = SimpleNamespace(
+    function_name=sys.argv[1],
+    memory_limit_in_mb=512,
+    invoked_function_arn="",
+    aws_request_id="benchmark",
+    get_remaining_time_in_millis=lambda: 900_000,
+)
+seconds, replies = [], []
+for line in sys.stdin:
+    event, start = json.loads(line), time.perf_counter()
+    reply = handler(event, context)
+    seconds.append(time.perf_counter() - start)
+    replies.append({key: value for key, value in reply.items() if key != "changes"})
+
+# getrusage would include the parent's peak, which a child inherits.
+peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+print(json.dumps({"seconds": seconds, "megabytes": int(peak) / 1024, "replies": replies}))
