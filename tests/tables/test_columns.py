@@ -2,6 +2,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pytest
 
 from tests.world import BY_REGION, ROWS, glue_columns
 
@@ -80,8 +81,9 @@ def test_an_inexact_type_of_record_type_is_refused(world):
         assert "no exact spelling" in status["reason"]
 
 
-def test_a_value_that_only_resembles_a_granted_one_needs_all_rows(orders):
-    longest = "é" * 128
+# PostgreSQL's cast counts characters, so only the ASCII value would be cut here as on Redshift.
+@pytest.mark.parametrize("longest", ["é" * 128, "a" * 256], ids=["two-byte", "ASCII"])
+def test_a_value_that_only_resembles_a_granted_one_needs_all_rows(orders, longest):
     values = [longest, "EU", longest + "x", longest + " ", "EU ", " EU", "eu", "", None]
     orders.update(rows=[(number, value, 0) for number, value in enumerate(values)])
     orders.grant("ana", longest)
