@@ -58,10 +58,10 @@ class Changes:
 
         notes = _superuser_note(holder.user, users)
         if not on_scope:
-            hint = near_match(str(scope), {grant.table for grant in own})
             name = holder.user or holder.group
-            others = {g.user if holder.user else g.group for g in store.grants(scope=scope)}
-            hint = hint or near_match(name, others)
+            hint = near_match(str(scope), {grant.table for grant in own}) or near_match(
+                name, {g.user if holder.user else g.group for g in store.grants(scope=scope)}
+            )
             notes.append(f"{name!r} had no grant of its own on {scope}.{hint}")
         else:
             values = {grant.record_type for grant in on_scope if grant.record_type}

@@ -8,6 +8,7 @@ from typing import Any
 import boto3
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from glueshift.aws import CLIENT_CONFIG
 from glueshift.config import load_config
@@ -18,6 +19,11 @@ from glueshift.warehouse.credentials import Secret
 METRICS_NAMESPACE = "Glueshift"
 
 logger = Logger(service="glueshift")
+
+
+def countdown(context: LambdaContext) -> Callable[[], float]:
+    """Tells how many seconds the invocation has left."""
+    return lambda: context.get_remaining_time_in_millis() / 1000
 
 
 class Runtime:

@@ -13,7 +13,7 @@ from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.config.section import Section
 from glueshift.config.settings import is_probe
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
-from glueshift.handlers.runtime import Runtime, logger
+from glueshift.handlers.runtime import Runtime, countdown, logger
 from glueshift.paging import fitting
 from glueshift.tables import TableName
 from glueshift.warehouse.connection import retrying
@@ -35,9 +35,7 @@ class SetupFunction:
         self.connection = runtime.connection(self.secret)
 
     def __call__(self, event: Any, context: LambdaContext) -> Reply:
-        def time_left() -> float:
-            return context.get_remaining_time_in_millis() / 1000
-
+        time_left = countdown(context)
         try:
             if is_from_cloudformation(event):
                 self.connection.set_timeout(time_left() / 2)

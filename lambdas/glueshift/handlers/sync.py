@@ -15,7 +15,7 @@ from glueshift.catalog.events import STATEMENT_CHANGE, parse_changes
 from glueshift.config.section import Section
 from glueshift.errors import TransientError
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
-from glueshift.handlers.runtime import Runtime, logger
+from glueshift.handlers.runtime import Runtime, countdown, logger
 from glueshift.sync.actions import ACTIONS, Call
 from glueshift.sync.ledger import Ledger
 from glueshift.sync.scheduler import Queue, Scheduler
@@ -50,9 +50,7 @@ class SyncFunction:
         self.worker = Worker(self.targets, self.ledger, self.reconciler, _data_api(runtime), clock)
 
     def __call__(self, event: Any, context: LambdaContext) -> Reply:
-        def time_left() -> float:
-            return context.get_remaining_time_in_millis() / 1000
-
+        time_left = countdown(context)
         payload = Section("payload", event)
         if "Records" in event:
             processor = SqsFifoPartialProcessor(skip_group_on_error=True)
@@ -61,7 +59,7 @@ class SyncFunction:
                 event, lambda record: self._message(record, time_left), processor
             )
         if is_from_cloudformation(event):
-            # Not through the queue: by the time a deploy ends, its stricter rules bind.
+            # Not through the queue: a stricter rule must not wait behind other tables' builds.
             if event["RequestType"] != "Delete":
                 config, now = self.runtime.config, self.runtime.clock()
                 self.ledger.note_sweep(deployed=config.digest, deployed_at=now)
