@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift_sandbox.sandbox import Sandbox
 from tests.world import World
 

@@ -77,16 +77,16 @@ SELECT has_assumerole_privilege(%s, %s, 'copy');
 SELECT CAST(role_name AS TEXT) FROM svv_role_grants WHERE granted_role_name = %s;
 
 -- name: remedy_revoke
-REVOKE {privileges} {target} FROM {holder};
+REVOKE {privileges} {target} FROM {grantee};
 
 -- name: remedy_revoke_default
-ALTER DEFAULT PRIVILEGES FOR USER {sync}{within} REVOKE ALL ON TABLES FROM {holder};
+ALTER DEFAULT PRIVILEGES FOR USER {sync}{within} REVOKE ALL ON TABLES FROM {grantee};
 
 -- name: remedy_revoke_assumerole
-REVOKE ASSUMEROLE ON {role} FROM {holder} FOR ALL;
+REVOKE ASSUMEROLE ON {role} FROM {grantee} FOR ALL;
 
 -- name: remedy_revoke_inspector
-REVOKE ROLE {inspector} FROM {holder};
+REVOKE ROLE {inspector} FROM {grantee};
 
 -- name: remedy_owner
 ALTER {kind} {name} OWNER TO {owner};

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glueshift.config import parse_config
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.warehouse.sql import identifier, relation
 
 PARQUET = "org.apache.hadoop.hive.ql.io.parquet"

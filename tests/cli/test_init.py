@@ -8,8 +8,8 @@ from werkzeug import Response
 
 from glueshift.config import load_config, parse_config
 from glueshift.config.deploy import Location
-from glueshift.tables import TableName
-from glueshift_cli import survey
+from glueshift.table_names import TableName
+from glueshift_cli import discovery
 from glueshift_sandbox.aws import refuse, reply
 from tests.infra.test_stack import synthesize
 
@@ -164,7 +164,7 @@ def test_a_gap_is_named_and_filling_it_in_completes_the_section(world, cli):
     )
     config = parse_config(text.replace('"ARN"', f'"{SECRET}"'))
     assert config.redshift.cluster_identifier == "analytics"
-    assert config.policy(TableName("sales", "orders")).record_type_column == "region"
+    assert config.policy(TableName("sales", "orders")).restrictions.rows.column == "region"
 
 
 def test_an_empty_account_gets_a_file_that_plans(cli, init):
@@ -201,7 +201,7 @@ def test_any_glue_name_stays_a_name(world, init):
     assert config.rules == ()
     assert config.lake.locations == (Location("lake", 'a\n"b/'),)
     text = re.sub(r"(?m)^# (\[\[tables|match|record_type)", r"\1", FILE.read_text())
-    assert parse_config(text).policy(TableName(" a ", 't"\n*')).record_type_column == "kind"
+    assert parse_config(text).policy(TableName(" a ", 't"\n*')).restrictions.rows.column == "kind"
 
 
 def test_locations_cover_the_chosen_databases_and_never_widen_to_a_bucket(world, init):
@@ -222,7 +222,7 @@ def test_locations_cover_the_chosen_databases_and_never_widen_to_a_bucket(world,
 
 
 def test_a_large_database_is_sampled_and_says_so(world, init, monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE", 2)
+    monkeypatch.setattr(discovery, "SAMPLE", 2)
     for name in "abc":
         table_at(world, f"sales.{name}", f"s3://lake/{name}/")
     assert "Read only 2 tables of 'sales'" in init()["notes"][-1]

@@ -8,8 +8,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from glueshift.access.model import Grant
-from glueshift_cli.grants_file import export_grants, read_grants
-from glueshift_cli.spreadsheet import print_csv
+from glueshift_cli.files.grants import export_grants, read_grants
+from glueshift_cli.files.spreadsheet import print_csv
 
 AWKWARD = [
     *" \t\r\n\xa0\ufeff\x1a'\",;|=+-@#＝",

@@ -6,8 +6,8 @@ import pytest
 
 from glueshift.access.bulk import MAX_ROWS
 from glueshift.errors import InvalidInputError
-from glueshift_cli.dates import iso_spelling
-from glueshift_cli.grants_file import read_grants
+from glueshift_cli.files.dates import iso_spelling
+from glueshift_cli.files.grants import read_grants
 
 HEADER = "user,table,record_type"
 CLEAN = f"{HEADER}\nana,sales.orders,Zürich\nbo,sales.orders,007\n"

@@ -1,6 +1,6 @@
 import json
 
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from tests.world import BY_REGION, EU_ROWS
 
 LONG = "n" * 126

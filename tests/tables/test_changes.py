@@ -1,6 +1,6 @@
 import pytest
 
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift_sandbox.redshift import Refusal
 from tests.world import BY_REGION, EU_ROWS, ORDERS, ROWS
 

@@ -1,7 +1,7 @@
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from glueshift.names import fit
+from glueshift.object_names import fit
 from glueshift.warehouse.sql import identifier, literal
 
 TRICKY = st.sampled_from([*"'\"\\%{}$;.# \n", "--", "/*", "%s", "$1", "E'", "x" * 60])

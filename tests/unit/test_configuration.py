@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from glueshift.config import parse_config
 from glueshift.errors import InvalidInputError
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 SYNC = '[sync]\ndatabases = ["sales"]\n'
 RULE = SYNC + '[[tables]]\nmatch = "sales.orders"\n'

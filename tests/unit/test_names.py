@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glueshift.errors import InvalidInputError
-from glueshift.names import RECORD_TYPE, CopyName, column_names, fit
-from glueshift.tables import TableName, TablePattern, all_tables_in
+from glueshift.object_names import RECORD_TYPE, CopyName, column_names, fit
+from glueshift.table_names import TableName, TablePattern, all_tables_in
 
 PIECES = st.sampled_from([*'aA#_ .*"\t~é', "x" * 125, "oid", "source_", RECORD_TYPE])
 ANY = st.characters(codec="utf-8", exclude_characters="\x00")

@@ -5,20 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from glueshift.access.model import TABLE_NAME_COLUMN
 from glueshift.aws import NotFoundError
-from glueshift.catalog.catalogs import Catalog
 from glueshift.catalog.needs import data_access_warning
+from glueshift.catalog.router import Catalog
 from glueshift.config import Config
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import Hold, Remove, State
 from glueshift.planning.existing import Existing
 from glueshift.planning.planner import Learned, Target, plan
 from glueshift.planning.steps import Build, DropCopy, DropView, Plan, Publish, Refresh
+from glueshift.protection import TABLE_NAME_COLUMN
 from glueshift.sync.ledger import Entry
 from glueshift.sync.targets import Targets
 from glueshift.sync.triage import Visit, triage
-from glueshift.tables import TableName, all_tables_in, glob_matches
+from glueshift.table_names import TableName, all_tables_in, glob_matches
 from glueshift.warehouse.inspection import existing_in, inspection_parameters
 from glueshift.warehouse.rendering import Renderer
 from glueshift.warehouse.sql import Statement, literal
@@ -90,7 +90,7 @@ class Forecast:
             return (
                 f"{outcome.table} would be {'closed' if outcome.action == 'close' else 'dropped'}"
             )
-        column = self._config.policy(outcome.table).record_type_column or TABLE_NAME_COLUMN
+        column = self._config.policy(outcome.table).restrictions.rows.column or TABLE_NAME_COLUMN
         if grant["all_rows"] or grant["record_type_column"] == column:
             return None
         return f"the record-type column of {outcome.table} would be {column}"
@@ -113,10 +113,10 @@ class Forecast:
         if current and not (entry.pending or entry.is_due(self._now)):
             return as_it_is
         try:
-            target, sighting = self._targets.look(entry, self._now)
+            target, found = self._targets.look(entry, self._now)
         except GlueshiftError as error:
             return Outcome(name, "skip", State.FAILED, str(error))
-        visit = Visit(self._now, entry.wanted).having_seen(target, sighting)
+        visit = Visit(self._now, entry.wanted).having_seen(target, found)
         return target if triage(entry, target, visit) == "work" else as_it_is
 
     def _inspect(self, targets: list[Target]) -> Iterator[tuple[Target, Existing]]:

@@ -26,8 +26,8 @@ from glueshift.config import Config, parse_config
 from glueshift.config.lakekeeper import Lakekeeper
 from glueshift.config.sources import Source
 from glueshift.errors import InvalidInputError, PermanentError, TransientError
-from glueshift.names import MAX_RECORD_TYPE_BYTES
-from glueshift.tables import TableName
+from glueshift.object_names import MAX_RECORD_TYPE_BYTES
+from glueshift.table_names import TableName
 from glueshift.text import byte_length
 from glueshift_cli.output import counted, progress
 from glueshift_cli.remote import Json, Remote
@@ -127,7 +127,9 @@ def _tables(
         policy = config.policy(name)
         if entry["deleted"]:
             notes.append(f"{name} is left out: it was dropped from the catalog.")
-        elif not (policy.record_type_column or policy.conflicts) and _is_record_type(name.table):
+        elif not (policy.restrictions.rows.column or policy.conflicts) and _is_record_type(
+            name.table
+        ):
             # Unlike all rows, this goes dormant if the table gets a record-type column later.
             rows = {"record_type": name.table, "record_type_column": TABLE_NAME_COLUMN}
             tables[name] = {"table": str(name), **rows}
@@ -135,8 +137,8 @@ def _tables(
             tables[name] = {"table": str(name), "all_rows": True}
         else:
             why = "its name cannot be a record type"
-            if policy.record_type_column:
-                why = f"its rows are secured by {policy.record_type_column}"
+            if policy.restrictions.rows.column:
+                why = f"its rows are secured by {policy.restrictions.rows.column}"
             elif policy.conflicts:
                 why = "its rules conflict"
             notes.append(

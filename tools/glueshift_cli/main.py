@@ -5,7 +5,17 @@ from typing import Any
 import click
 
 from glueshift.errors import GlueshiftError, InvalidInputError
-from glueshift_cli import access, audit, doctor, grants, init, local, plan, tables, uninstall
+from glueshift_cli.commands import (
+    access,
+    audit,
+    doctor,
+    grants,
+    init,
+    local,
+    plan,
+    tables,
+    uninstall,
+)
 from glueshift_cli.options import target_options
 from glueshift_cli.output import warn
 

@@ -13,7 +13,7 @@ from glueshift.config import Config
 from glueshift.config.settings import PROBE_PREFIX, is_probe
 from glueshift.doctor.probe import COLUMNS
 from glueshift.errors import InvalidInputError
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 _FILES = ("begin", "finish")
 

@@ -11,7 +11,7 @@ from botocore.config import Config
 
 from glueshift.aws import CLIENT_CONFIG, NotFoundError, aws_errors
 from glueshift.errors import GlueshiftError, InvalidInputError
-from glueshift.names import Names
+from glueshift.object_names import Names
 from glueshift.paging import MovedOnError
 
 Json = dict[str, Any]

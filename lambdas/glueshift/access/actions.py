@@ -10,10 +10,10 @@ from glueshift.access.model import Json, Scope, parse_scope, parse_time
 from glueshift.access.reports import EARLIEST, LATEST, Cursor, Reports
 from glueshift.access.store import EVERYONE, Change, Store
 from glueshift.config import Config
-from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
+from glueshift.inputs import Section
 from glueshift.paging import offset_in, parse_cursor
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 Work = Callable[[], Json]
 

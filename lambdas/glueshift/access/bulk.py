@@ -8,8 +8,8 @@ from glueshift.access.model import Grant, Json, near_match
 from glueshift.access.requests import Binder, Wish
 from glueshift.access.store import Users
 from glueshift.config import Config
-from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
+from glueshift.inputs import Section
 from glueshift.paging import fitting
 
 MAX_ROWS = 250_000

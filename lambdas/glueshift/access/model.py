@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from glueshift.errors import InvalidInputError
-from glueshift.tables import TableName, TablePattern, all_tables_in
+from glueshift.table_names import TableName, TablePattern, all_tables_in
 
 Json = dict[str, Any]
 

@@ -18,7 +18,7 @@ from glueshift.access.visibility import (
 )
 from glueshift.errors import InvalidInputError
 from glueshift.paging import PAGE_ROWS, fitting, offset_in
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.warehouse.sql import relation
 
 Cursor = tuple[int, int] | None

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from glueshift.access.model import TABLE_NAME_COLUMN, Grant, Scope, parse_scope, parse_time
 from glueshift.config import Config
-from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
-from glueshift.names import MAX_NAME_BYTES, MAX_RECORD_TYPE_BYTES
+from glueshift.inputs import Section
+from glueshift.object_names import MAX_NAME_BYTES, MAX_RECORD_TYPE_BYTES
 from glueshift.text import byte_length
 
 NEVER = "never"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from glueshift.access.model import TABLE_NAME_COLUMN, Grant, Json, Member, spell_time
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 
 @dataclass(frozen=True)

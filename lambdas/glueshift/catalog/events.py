@@ -21,7 +21,7 @@ _DELETIONS = ("DeleteTable", "BatchDeleteTable", "DeleteDatabase")
 
 
 @dataclass(frozen=True)
-class Change:
+class CatalogChange:
     database: str
     tables: tuple[str, ...]  # none: look at the whole database
     deletion: bool
@@ -57,13 +57,13 @@ def event_patterns(config: Config) -> dict[str, dict[str, Any]]:
     return patterns
 
 
-def parse_changes(event: Mapping[str, Any], config: Config) -> list[Change]:
+def parse_changes(event: Mapping[str, Any], config: Config) -> list[CatalogChange]:
     if event["detail-type"] == BUCKET_CALL:
         return _bucket_changes(event.get("detail") or {}, config)
     return [_glue_change(event.get("detail"))]
 
 
-def _bucket_changes(detail: Mapping[str, Any], config: Config) -> list[Change]:
+def _bucket_changes(detail: Mapping[str, Any], config: Config) -> list[CatalogChange]:
     """A field that is absent matches everything, so an unforeseen shape still causes a look."""
     call = {key.lower(): value for key, value in (detail.get("requestParameters") or {}).items()}
     touched = [(call.get("namespace"), call.get("name"))]
@@ -72,7 +72,9 @@ def _bucket_changes(detail: Mapping[str, Any], config: Config) -> list[Change]:
         touched.append((call.get("newnamespacename", namespace), call.get("newname", table)))
     bucket = call.get("tablebucketarn")
     return [
-        Change(namespace.database, (table,) if table else (), detail.get("eventName") in _DELETIONS)
+        CatalogChange(
+            namespace.database, (table,) if table else (), detail.get("eventName") in _DELETIONS
+        )
         for source in config.sources
         if source.bucket and (not bucket or unquote(bucket).endswith(f"/{source.bucket.name}"))
         for namespace in source.namespaces
@@ -81,13 +83,13 @@ def _bucket_changes(detail: Mapping[str, Any], config: Config) -> list[Change]:
     ]
 
 
-def _glue_change(detail: object) -> Change:
+def _glue_change(detail: object) -> CatalogChange:
     if not isinstance(detail, dict) or not isinstance(detail.get("databaseName"), str):
         raise InvalidInputError("The event has no detail.databaseName, so it is not a Glue change.")
     listed = detail.get("changedTables")
     named = [detail.get("tableName"), *(listed if isinstance(listed, list) else [])]
     # Whether an event echoes the caller's letter case is undocumented; the catalog folds it.
     tables = dict.fromkeys(name.lower() for name in named if isinstance(name, str) and name)
-    return Change(
+    return CatalogChange(
         detail["databaseName"].lower(), tuple(tables), detail.get("typeOfChange") in _DELETIONS
     )

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
 from glueshift.catalog.glue_table import is_iceberg, parse_table, projects_partitions, version_of
 from glueshift.catalog.iceberg import Metadata, refine
-from glueshift.catalog.source import Hidden, Missing, Sighting, SourceTable, Tables
+from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable, Tables
 from glueshift.errors import PermanentError
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 if TYPE_CHECKING:
     from mypy_boto3_glue import GlueClient
@@ -28,7 +28,7 @@ class GlueTables:
                 for table in page["TableList"]:
                     yield TableName(self.database, table["Name"].lower()), version_of(table)
 
-    def read(self, name: TableName) -> Sighting:
+    def read(self, name: TableName) -> Lookup:
         try:
             table = read_glue_table(self.glue, name, DatabaseName=self.database)
         except NotFoundError:

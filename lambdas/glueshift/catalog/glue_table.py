@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from glueshift.catalog.source import SourceColumn, SourceTable
+from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import ColumnType, Scalar, Unsupported, parse_type
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.text import digest
 
 GlueTable = Mapping[str, Any]

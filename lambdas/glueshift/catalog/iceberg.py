@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from glueshift.catalog.source import SourceColumn, SourceTable
+from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, parse_type
 from glueshift.text import digest
 

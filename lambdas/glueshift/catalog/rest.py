@@ -22,11 +22,11 @@ from pyiceberg.table import Table
 from glueshift.aws import CLIENT_CONFIG, AccessDeniedError, NotFoundError
 from glueshift.catalog import needs
 from glueshift.catalog.iceberg import NOT_IN_S3, Metadata, last_change_of_rows, refine
+from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable
 from glueshift.catalog.oauth import TIMEOUT, Tokens
-from glueshift.catalog.source import Hidden, Missing, Sighting, SourceTable
 from glueshift.config.sources import Api, Namespace, Source
 from glueshift.errors import GlueshiftError, PermanentError, TransientError
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.text import digest
 
 _SIGNING_NAMES = {Api.GLUE_REST: "glue", Api.S3_TABLES_REST: "s3tables"}
@@ -150,7 +150,7 @@ class RestTables:
             except PermanentError:  # its worker will record why
                 yield name, "unreadable"
 
-    def read(self, name: TableName) -> Sighting:
+    def read(self, name: TableName) -> Lookup:
         try:
             return self._describe(name, self._client.load(self._namespace.name, name.table))
         except AccessDeniedError as error:
@@ -158,7 +158,7 @@ class RestTables:
         except NotFoundError:
             return self._absent(name)
 
-    def _absent(self, name: TableName) -> Sighting:
+    def _absent(self, name: TableName) -> Lookup:
         try:
             listed = self._client.table_names(self._namespace.name)
         except NotFoundError:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
 from glueshift.catalog import needs
 from glueshift.catalog.glue import read_glue_table
-from glueshift.catalog.source import Hidden, Missing, Sighting, SourceTable
+from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable
 from glueshift.config.sources import Namespace, Source
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 if TYPE_CHECKING:
     from mypy_boto3_glue import GlueClient
@@ -42,7 +42,7 @@ class BucketTables:
             version = pointer if isinstance(pointer, str) else pointer.version
             yield TableName(self.namespace.database, table), version
 
-    def read(self, name: TableName) -> Sighting:
+    def read(self, name: TableName) -> Lookup:
         pointer, link = self._pointer(name.table), self.namespace.glue_database
         if not isinstance(pointer, str):
             return pointer

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from glueshift.config.section import Section
+from glueshift.inputs import Section
 
 GATEWAY_SERVICES = ("dynamodb", "s3")
 INTERFACE_SERVICES = ("glue", "redshift-data", "s3tables", "secretsmanager", "sqs")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from glueshift.config.section import Section
 from glueshift.config.urls import parse_url
 from glueshift.errors import InvalidInputError
-from glueshift.names import MAX_NAME_BYTES
-from glueshift.tables import TablePattern
+from glueshift.inputs import Section
+from glueshift.object_names import MAX_NAME_BYTES
+from glueshift.table_names import TablePattern
 from glueshift.text import byte_length
 
 

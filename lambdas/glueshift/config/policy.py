@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
-from glueshift.config.section import Section
 from glueshift.errors import InvalidInputError
-from glueshift.tables import TablePattern
+from glueshift.inputs import Section
+from glueshift.protection import Restrictions, RowFilter
+from glueshift.table_names import TablePattern
 from glueshift.text import digest
 
 T = TypeVar("T")
@@ -58,10 +59,7 @@ class Policy:
     in_scope: bool
     max_age: int
     min_refresh_interval: int
-    record_type_column: str | None = None
-    excluded: frozenset[str] = frozenset()
-    allow_lists: tuple[tuple[str, ...], ...] = ()  # a column must be on every one
-    struct_fields: frozenset[str] = frozenset()
+    restrictions: Restrictions = field(default_factory=Restrictions)
     casts: dict[str, str] = field(default_factory=dict)
     storage: str = MATERIALIZED_VIEW
     sort_key: tuple[str, ...] = ()
@@ -73,28 +71,32 @@ class Policy:
     expected: frozenset[str] = frozenset()
     conflicts: tuple[str, ...] = ()
 
-    def shows(self, path: tuple[str, ...]) -> bool:
-        """May readers see this column, or this field inside a struct column?"""
-        lineage = [".".join(path[:depth]) for depth in range(1, len(path) + 1)]
-        return (
-            # CSV headers often carry stray spaces, which must not bring a column back into view.
-            self._excluded_bare.isdisjoint(map(_bare, lineage))
-            and all(any(name in names for name in lineage) for names in self.allow_lists)
-            and (len(path) == 1 or lineage[-1] in self.struct_fields)
-        )
-
-    @cached_property
-    def _excluded_bare(self) -> frozenset[str]:
-        return frozenset(map(_bare, self.excluded))
-
     @cached_property
     def digest(self) -> str:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return digest({k: sorted(v) if isinstance(v, frozenset) else v for k, v in values.items()})
+        """Stored in the ledger, and a table is loaded again when it differs.
 
-
-def _bare(name: str) -> str:
-    return name.removeprefix("\N{BYTE ORDER MARK}").strip()
+        So these keys never change, and one that is added is left out while it has its default.
+        """
+        restrictions = self.restrictions
+        return digest(
+            {
+                "in_scope": self.in_scope,
+                "max_age": self.max_age,
+                "min_refresh_interval": self.min_refresh_interval,
+                "record_type_column": restrictions.rows.column,
+                "excluded": sorted(restrictions.excluded),
+                "allow_lists": restrictions.allow_lists,
+                "struct_fields": sorted(restrictions.struct_fields),
+                "casts": self.casts,
+                "storage": self.storage,
+                "sort_key": self.sort_key,
+                "dist_key": self.dist_key,
+                "long_running": self.long_running,
+                "must_exclude": sorted(self.must_exclude),
+                "expected": sorted(self.expected),
+                "conflicts": self.conflicts,
+            }
+        )
 
 
 def merge(rules: list[Rule], defaults: Policy) -> Policy:
@@ -109,28 +111,31 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
             conflicts.append(f"{key} ({' or '.join(sorted(map(repr, values)))})")
         return values.pop() if len(values) == 1 else default
 
-    def setting(key: str, default: T) -> T:
-        return agreed(key, (getattr(rule, key) for rule in rules), default)
-
     named = [rule for rule in rules if rule.match.names_one_table]
     allow_lists = {tuple(sorted(rule.columns)) for rule in rules if rule.columns is not None}
     cast_columns = sorted({column for rule in rules for column in rule.casts})
     policy = replace(
         defaults,
-        record_type_column=setting("record_type_column", None),
-        excluded=frozenset(c for rule in rules for c in rule.exclude_columns),
-        allow_lists=tuple(sorted(allow_lists)),
-        struct_fields=frozenset(f for rule in rules for f in rule.struct_fields),
+        restrictions=Restrictions(
+            RowFilter(agreed("record_type_column", (r.record_type_column for r in rules), None)),
+            excluded=frozenset(c for rule in rules for c in rule.exclude_columns),
+            allow_lists=tuple(sorted(allow_lists)),
+            struct_fields=frozenset(f for rule in rules for f in rule.struct_fields),
+        ),
         casts={
             column: agreed(f"casts.{column}", (rule.casts.get(column) for rule in rules), "")
             for column in cast_columns
         },
-        storage=setting("storage", defaults.storage),
-        sort_key=setting("sort_key", defaults.sort_key),
-        dist_key=setting("dist_key", None),
-        long_running=setting("long_running", defaults.long_running),
-        max_age=setting("max_age", defaults.max_age),
-        min_refresh_interval=setting("min_refresh_interval", defaults.min_refresh_interval),
+        storage=agreed("storage", (r.storage for r in rules), defaults.storage),
+        sort_key=agreed("sort_key", (r.sort_key for r in rules), defaults.sort_key),
+        dist_key=agreed("dist_key", (r.dist_key for r in rules), None),
+        long_running=agreed("long_running", (r.long_running for r in rules), defaults.long_running),
+        max_age=agreed("max_age", (r.max_age for r in rules), defaults.max_age),
+        min_refresh_interval=agreed(
+            "min_refresh_interval",
+            (r.min_refresh_interval for r in rules),
+            defaults.min_refresh_interval,
+        ),
         must_exclude=frozenset(c for rule in named for c in rule.exclude_columns),
         expected=frozenset(c for rule in named for c in rule.mentioned),
     )

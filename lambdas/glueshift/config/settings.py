@@ -20,11 +20,11 @@ from glueshift.config.deploy import (
 )
 from glueshift.config.encoding import UNDECODED, text_lines
 from glueshift.config.policy import Policy, Rule, merge, read_rule
-from glueshift.config.section import Section
 from glueshift.config.sources import Namespace, Source, read_rest_catalog, read_s3_tables
 from glueshift.errors import InvalidInputError
-from glueshift.names import Names
-from glueshift.tables import TableName, TablePattern, glob_matches
+from glueshift.inputs import Section
+from glueshift.object_names import Names
+from glueshift.table_names import TableName, TablePattern, glob_matches
 from glueshift.text import digest
 
 _SAVE_AS = "Save it as plain text in UTF-8."

@@ -8,172 +8,176 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from glueshift.doctor.findings import Finding, fault
-from glueshift.doctor.survey import Holder, Survey
-from glueshift.names import Names, Relation
+from glueshift.doctor.snapshot import Grantee, Snapshot
+from glueshift.object_names import Names, Relation
 from glueshift.warehouse.sql import identifier, literal, relation
 
-_PUBLIC = Holder("public", "public")
+_PUBLIC = Grantee("public", "public")
 _DEFAULT_IAM_ROLE = "default-aws-iam-role"
 
-Stray = tuple[Holder, str, str]  # who, which privilege, and on what, as REVOKE spells it
+Stray = tuple[Grantee, str, str]  # who, which privilege, and on what, as REVOKE spells it
 
 
-def superusers(survey: Survey) -> Iterator[Finding]:
-    if listed := sorted(survey.superusers - {"rdsdb"}):  # Redshift's own, which nobody logs in as
+def superusers(snapshot: Snapshot) -> Iterator[Finding]:
+    if listed := sorted(snapshot.superusers - {"rdsdb"}):  # Redshift's own, which nobody logs in as
         yield Finding("note", f"These read every row, whatever the grants: {', '.join(listed)}.")
 
 
-def relation_grants(survey: Survey) -> Iterator[Finding]:
-    installed = _installed_grants(survey.names)
+def relation_grants(snapshot: Snapshot) -> Iterator[Finding]:
+    installed = _installed_grants(snapshot.names)
 
     def strays() -> Iterator[Stray]:
         for kind, name, privilege, schema, table, *column in (
-            *survey.relation_privileges,
-            *survey.column_privileges,
+            *snapshot.relation_privileges,
+            *snapshot.column_privileges,
         ):
-            holder, at = Holder(kind, name), Relation(schema, table)
-            if at in survey.views:
+            grantee, at = Grantee(kind, name), Relation(schema, table)
+            if at in snapshot.views:
                 allowed = privilege == "SELECT"  # a view filters whoever reads it
             else:
-                allowed = schema in survey.view_schemas or (
+                allowed = schema in snapshot.view_schemas or (
                     kind == "user" and privilege in installed.get((name, at), ())
                 )
-            stored = survey.relations.get(at)
-            if not (allowed or _is_exempt(survey, holder, stored.owner if stored else "")):
+            stored = snapshot.relations.get(at)
+            if not (allowed or _is_exempt(snapshot, grantee, stored.owner if stored else "")):
                 columns = f" ({identifier(*column)})" if column else ""
-                yield holder, privilege + columns, f"ON {relation(at)}"
+                yield grantee, privilege + columns, f"ON {relation(at)}"
 
-    return _revocations(survey, strays())
+    return _revocations(snapshot, strays())
 
 
-def schema_grants(survey: Survey) -> Iterator[Finding]:
-    names = survey.names
-    functions = {Holder("user", names.sync_user), Holder("user", names.permissions_user)}
+def schema_grants(snapshot: Snapshot) -> Iterator[Finding]:
+    names = snapshot.names
+    functions = {Grantee("user", names.sync_user), Grantee("user", names.permissions_user)}
 
     def strays() -> Iterator[Stray]:
-        for kind, name, privilege, schema, scope in survey.schema_privileges:
-            holder = Holder(kind, name)
-            if schema in survey.view_schemas:
+        for kind, name, privilege, schema, scope in snapshot.schema_privileges:
+            grantee = Grantee(kind, name)
+            if schema in snapshot.view_schemas:
                 allowed = privilege in ("USAGE", "SELECT")
             else:
                 control = schema in (names.control_schema, names.history_schema)
-                allowed = control and holder in functions and privilege == "USAGE"
-            if allowed or _is_exempt(survey, holder, survey.schemas.get(schema, "")):
+                allowed = control and grantee in functions and privilege == "USAGE"
+            if allowed or _is_exempt(snapshot, grantee, snapshot.schemas.get(schema, "")):
                 continue
             if scope in ("SCHEMA", "TABLES"):
                 reach = "ON" if scope == "SCHEMA" else "FOR TABLES IN"
-                yield holder, privilege, f"{reach} SCHEMA {identifier(schema)}"
+                yield grantee, privilege, f"{reach} SCHEMA {identifier(schema)}"
 
-    yield from _revocations(survey, strays())
-    for schema, external in sorted(survey.external.items()):
-        owner = survey.schemas.get(schema)
-        if not (names.is_private(schema) or owner in survey.administrators | survey.peers):
+    yield from _revocations(snapshot, strays())
+    for schema, external in sorted(snapshot.external.items()):
+        owner = snapshot.schemas.get(schema)
+        if not (names.is_private(schema) or owner in snapshot.administrators | snapshot.peers):
             yield fault(
                 f"{owner} owns {schema}, an external schema over {external.database}.",
-                survey.sql("drop_schema", schema=identifier(schema)),
+                snapshot.sql("drop_schema", schema=identifier(schema)),
             )
 
 
-def database_grants(survey: Survey) -> Iterator[Finding]:
-    database = survey.admin.endpoint.database
-    ((owner,),) = survey.admin.run("doctor_database_owner", database)
-    makers = {Holder("user", name) for name in (survey.names.sync_user, *survey.peers)}
+def database_grants(snapshot: Snapshot) -> Iterator[Finding]:
+    database = snapshot.admin.endpoint.database
+    ((owner,),) = snapshot.admin.run("doctor_database_owner", database)
+    makers = {Grantee("user", name) for name in (snapshot.names.sync_user, *snapshot.peers)}
 
     def strays() -> Iterator[Stray]:
-        for kind, name, privilege, scope in survey.admin.run(
+        for kind, name, privilege, scope in snapshot.admin.run(
             "doctor_database_privileges", database
         ):
-            holder = Holder(kind, name)
-            if scope in ("TABLES", "SCHEMAS") and not _is_exempt(survey, holder):
-                yield holder, privilege, f"FOR {scope} IN DATABASE {identifier(database)}"
+            grantee = Grantee(kind, name)
+            if scope in ("TABLES", "SCHEMAS") and not _is_exempt(snapshot, grantee):
+                yield grantee, privilege, f"FOR {scope} IN DATABASE {identifier(database)}"
             elif (scope, privilege) == ("DATABASE", "CREATE") and not (
-                holder in makers or _is_exempt(survey, holder, owner)
+                grantee in makers or _is_exempt(snapshot, grantee, owner)
             ):
-                yield holder, privilege, f"ON DATABASE {identifier(database)}"
+                yield grantee, privilege, f"ON DATABASE {identifier(database)}"
 
-    yield from _revocations(survey, strays())
-    if owner not in survey.administrators:
-        admin = identifier(survey.admin_user)
+    yield from _revocations(snapshot, strays())
+    if owner not in snapshot.administrators:
+        admin = identifier(snapshot.admin_user)
         yield fault(
             f"{owner} owns the database, and so can make an external schema.",
-            survey.sql("remedy_owner", kind="DATABASE", name=identifier(database), owner=admin),
+            snapshot.sql("remedy_owner", kind="DATABASE", name=identifier(database), owner=admin),
         )
-    for peer in sorted(survey.peers):
+    for peer in sorted(snapshot.peers):
         yield Finding("note", f"{peer}, of another deployment, can read the lake by its own rules.")
 
 
-def default_privileges(survey: Survey) -> Iterator[Finding]:
-    sync = survey.names.sync_user
+def default_privileges(snapshot: Snapshot) -> Iterator[Finding]:
+    sync = snapshot.names.sync_user
     found = {
-        (Holder(kind, name), schema or "")
-        for kind, name, privilege, schema in survey.admin.run("doctor_default_privileges", sync)
-        if not (schema in survey.view_schemas and privilege == "SELECT")
+        (Grantee(kind, name), schema or "")
+        for kind, name, privilege, schema in snapshot.admin.run("doctor_default_privileges", sync)
+        if not (schema in snapshot.view_schemas and privilege == "SELECT")
     }
-    for holder, schema in sorted(found):
-        if not _is_exempt(survey, holder, sync):
+    for grantee, schema in sorted(found):
+        if not _is_exempt(snapshot, grantee, sync):
             within = f" IN SCHEMA {identifier(schema)}" if schema else ""
             yield fault(
-                f"{holder} gets rights on whatever {sync} makes in {schema or 'any schema'}.",
-                survey.sql("remedy_revoke_default", within=within, holder=holder.sql),
+                f"{grantee} gets rights on whatever {sync} makes in {schema or 'any schema'}.",
+                snapshot.sql("remedy_revoke_default", within=within, grantee=grantee.sql),
             )
 
 
-def assume_role(survey: Survey) -> Iterator[Finding]:
+def assume_role(snapshot: Snapshot) -> Iterator[Finding]:
     """https://docs.aws.amazon.com/redshift/latest/dg/r_GRANT-usage-notes.html."""
-    role, names = survey.spectrum_role, survey.names
+    role, names = snapshot.spectrum_role, snapshot.names
     arns, found = set(role.split(",")), []
-    for kind, name, arn in sorted(survey.admin.run("doctor_iam_privileges")):
-        holder = Holder(kind, name)
-        if _is_exempt(survey, holder, names.sync_user):
+    for kind, name, arn in sorted(snapshot.admin.run("doctor_iam_privileges")):
+        grantee = Grantee(kind, name)
+        if _is_exempt(snapshot, grantee, names.sync_user):
             continue
         if arn == _DEFAULT_IAM_ROLE:
-            revoke = survey.sql("remedy_revoke_assumerole", role="default", holder=holder.sql)
-            what = f"{holder} can COPY with the warehouse's default IAM role."
+            revoke = snapshot.sql("remedy_revoke_assumerole", role="default", grantee=grantee.sql)
+            what = f"{grantee} can COPY with the warehouse's default IAM role."
             yield Finding("warning", what, "That matters if it can read the lake.", (revoke,))
         elif arn.upper() == "ALL":
-            found.append((holder, "ALL"))
+            found.append((grantee, "ALL"))
         elif arns.intersection(arn.split(",")):
-            found.append((holder, literal(arn)))
+            found.append((grantee, literal(arn)))
     # Until it is revoked once, everyone may assume every role, whether or not that is listed. The
     # permissions user is given none, so it stands for everyone.
-    if not found and survey.admin.run("doctor_may_assume", names.permissions_user, role)[0][0]:
+    if not found and snapshot.admin.run("doctor_may_assume", names.permissions_user, role)[0][0]:
         found.append((_PUBLIC, "ALL"))
-    for holder, target in found:
+    for grantee, target in found:
         yield fault(
-            f"{holder} can COPY the lake's files with the Spectrum role.",
-            survey.sql("remedy_revoke_assumerole", role=target, holder=holder.sql),
+            f"{grantee} can COPY the lake's files with the Spectrum role.",
+            snapshot.sql("remedy_revoke_assumerole", role=target, grantee=grantee.sql),
             remedy="Then GRANT ASSUMEROLE on other roles to whoever runs COPY or UNLOAD."
             if target == "ALL"
             else "",
         )
 
 
-def inspector_role(survey: Survey) -> Iterator[Finding]:
-    role = survey.names.inspector_role
-    members = [Holder("user", name) for (name,) in survey.admin.run("role_holders", role)]
-    members += [Holder("role", name) for (name,) in survey.admin.run("doctor_role_members", role)]
-    for holder in sorted(members):
-        if not _is_exempt(survey, holder, survey.names.permissions_user):
+def inspector_role(snapshot: Snapshot) -> Iterator[Finding]:
+    role = snapshot.names.inspector_role
+    members = [Grantee("user", name) for (name,) in snapshot.admin.run("role_holders", role)]
+    members += [
+        Grantee("role", name) for (name,) in snapshot.admin.run("doctor_role_members", role)
+    ]
+    for grantee in sorted(members):
+        if not _is_exempt(snapshot, grantee, snapshot.names.permissions_user):
             yield fault(
-                f"{holder} holds {role}, and so reads everyone's queries in the system tables.",
-                survey.sql("remedy_revoke_inspector", holder=holder.sql),
+                f"{grantee} holds {role}, and so reads everyone's queries in the system tables.",
+                snapshot.sql("remedy_revoke_inspector", grantee=grantee.sql),
             )
 
 
-def _is_exempt(survey: Survey, holder: Holder, owner: str = "") -> bool:
+def _is_exempt(snapshot: Snapshot, grantee: Grantee, owner: str = "") -> bool:
     """A revoke would take nothing from these. Other checks report superusers and wrong owners."""
-    return holder.kind == "user" and (holder.name == owner or holder.name in survey.administrators)
+    return grantee.kind == "user" and (
+        grantee.name == owner or grantee.name in snapshot.administrators
+    )
 
 
-def _revocations(survey: Survey, strays: Iterable[Stray]) -> Iterator[Finding]:
+def _revocations(snapshot: Snapshot, strays: Iterable[Stray]) -> Iterator[Finding]:
     grouped = defaultdict(set)
-    for holder, privilege, target in strays:
-        grouped[holder, target].add(privilege)
-    for (holder, target), privileges in sorted(grouped.items()):
+    for grantee, privilege, target in strays:
+        grouped[grantee, target].add(privilege)
+    for (grantee, target), privileges in sorted(grouped.items()):
         listed = ", ".join(sorted(privileges))
         yield fault(
-            f"{holder} has {listed} {target}.",
-            survey.sql("remedy_revoke", privileges=listed, target=target, holder=holder.sql),
+            f"{grantee} has {listed} {target}.",
+            snapshot.sql("remedy_revoke", privileges=listed, target=target, grantee=grantee.sql),
         )
 
 

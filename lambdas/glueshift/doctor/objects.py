@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterator
 
 from glueshift.doctor.findings import Finding, fault
-from glueshift.doctor.survey import Survey
-from glueshift.names import CopyName, Relation
+from glueshift.doctor.snapshot import Snapshot
+from glueshift.object_names import CopyName, Relation
 from glueshift.warehouse.migrations import latest_version, stored_relations
 from glueshift.warehouse.sql import identifier, relation
 
 
-def version(survey: Survey) -> Iterator[Finding]:
-    found, wanted = survey.admin.run("schema_version")[0][0], latest_version()
+def version(snapshot: Snapshot) -> Iterator[Finding]:
+    found, wanted = snapshot.admin.run("schema_version")[0][0], latest_version()
     what = f"The schema is at version {found}, and the functions are at {wanted}."
     if found < wanted:
         yield fault(what, remedy="Run `cdk deploy`.")
@@ -19,16 +19,16 @@ def version(survey: Survey) -> Iterator[Finding]:
         yield Finding("warning", what, "Deploy the newer release again.")
 
 
-def closure(survey: Survey) -> Iterator[Finding]:
-    if survey.admin.run("doctor_is_closed"):
+def closure(snapshot: Snapshot) -> Iterator[Finding]:
+    if snapshot.admin.run("doctor_is_closed"):
         yield fault(
             "The deployment was closed when its stack was deleted, so no view shows a row.",
             remedy="Run `cdk deploy`.",
         )
 
 
-def collation(survey: Survey) -> Iterator[Finding]:
-    if "insensitive" in survey.admin.run("doctor_collation")[0][0].lower():
+def collation(snapshot: Snapshot) -> Iterator[Finding]:
+    if "insensitive" in snapshot.admin.run("doctor_collation")[0][0].lower():
         yield Finding(
             "warning",
             "The database ignores case, so a grant of EU also opens eu.",
@@ -36,85 +36,85 @@ def collation(survey: Survey) -> Iterator[Finding]:
         )
 
 
-def ownership(survey: Survey) -> Iterator[Finding]:
-    names = survey.names
-    schemas = sorted(survey.private_schemas | survey.view_schemas)
-    owned = [("SCHEMA", schema, identifier(schema), survey.schemas[schema]) for schema in schemas]
+def ownership(snapshot: Snapshot) -> Iterator[Finding]:
+    names = snapshot.names
+    schemas = sorted(snapshot.private_schemas | snapshot.view_schemas)
+    owned = [("SCHEMA", schema, identifier(schema), snapshot.schemas[schema]) for schema in schemas]
     stored = stored_relations(names)
     owned += [
         ("TABLE", at.schema, relation(at), found.owner)
-        for at, found in sorted(survey.relations.items())
+        for at, found in sorted(snapshot.relations.items())
         if at in stored
-        or at in survey.views
+        or at in snapshot.views
         or (at.schema == names.data_schema and CopyName.parse(at.name))
     ]
     for kind, schema, name, owner in owned:
         installed = schema in (names.control_schema, names.history_schema)
-        right = survey.admin_user if installed else names.sync_user
-        if owner != right and not (installed and owner in survey.administrators):
+        right = snapshot.admin_user if installed else names.sync_user
+        if owner != right and not (installed and owner in snapshot.administrators):
             yield fault(
                 f"{name} belongs to {owner}, not to {right}.",
-                survey.sql("remedy_owner", kind=kind, name=name, owner=identifier(right)),
+                snapshot.sql("remedy_owner", kind=kind, name=name, owner=identifier(right)),
             )
 
 
-def missing(survey: Survey) -> Iterator[Finding]:
-    names = survey.names
-    for at in sorted(stored_relations(names) - survey.relations.keys()):
+def missing(snapshot: Snapshot) -> Iterator[Finding]:
+    names = snapshot.names
+    for at in sorted(stored_relations(names) - snapshot.relations.keys()):
         yield fault(
             f"{relation(at)} is missing.",
             remedy="Restore it from a snapshot, or run `glueshift uninstall` and deploy again.",
         )
-    present = set(map(relation, survey.views))
-    for view, table in survey.ledger_views.items():
+    present = set(map(relation, snapshot.views))
+    for view, table in snapshot.ledger_views.items():
         if view not in present:
             yield fault(f"The view {view} is missing.", remedy=_resync(table))
     reader = ("role", names.reader_role)
     readable = {
         Relation(*row[3:])
-        for row in survey.relation_privileges
+        for row in snapshot.relation_privileges
         if (*row[:3],) == (*reader, "SELECT")
     }
-    usable = {row[3] for row in survey.schema_privileges if (*row[:3],) == (*reader, "USAGE")}
-    for schema in sorted({at.schema for at in survey.views} - usable):
-        grant = survey.sql("grant_schema", schema=identifier(schema))
+    usable = {row[3] for row in snapshot.schema_privileges if (*row[:3],) == (*reader, "USAGE")}
+    for schema in sorted({at.schema for at in snapshot.views} - usable):
+        grant = snapshot.sql("grant_schema", schema=identifier(schema))
         yield fault(f"Readers cannot use the schema {schema}.", grant)
-    for at, table in survey.views.items():
-        mark = survey.relations[at].mark
+    for at, table in snapshot.views.items():
+        mark = snapshot.relations[at].mark
         if mark is None:
             yield fault(f"{relation(at)} has lost its comment.", remedy=_resync(table))
-        elif mark.copy and Relation(names.data_schema, mark.copy) not in survey.relations:
+        elif mark.copy and Relation(names.data_schema, mark.copy) not in snapshot.relations:
             yield fault(f"The copy behind {relation(at)} is missing.", remedy=_resync(table))
         if at not in readable:
-            grant = survey.sql("grant_view", view=relation(at))
+            grant = snapshot.sql("grant_view", view=relation(at))
             yield fault(f"Readers cannot select from {relation(at)}.", grant)
 
 
-def external_schemas(survey: Survey) -> Iterator[Finding]:
-    names = survey.names
-    for schema, (database, role) in sorted(survey.external.items()):
+def external_schemas(snapshot: Snapshot) -> Iterator[Finding]:
+    names = snapshot.names
+    for schema, (database, role) in sorted(snapshot.external.items()):
         if not names.is_private(schema):
             continue
         if names.external_schema(database) != schema:
             what = f"{schema} points at another database, {database}."
-        elif role and role != survey.spectrum_role:
-            what = f"{schema} uses the role {role}, not {survey.spectrum_role}."
+        elif role and role != snapshot.spectrum_role:
+            what = f"{schema} uses the role {role}, not {snapshot.spectrum_role}."
         else:
             continue
         yield fault(
             what,
-            survey.sql("drop_schema", schema=identifier(schema)),
+            snapshot.sql("drop_schema", schema=identifier(schema)),
             remedy="Then run `glueshift sync` on each of its tables.",
         )
 
 
-def filters(survey: Survey) -> Iterator[Finding]:
-    for row in sorted(survey.admin.run("doctor_unfiltered_views", survey.names.data_schema)):
+def filters(snapshot: Snapshot) -> Iterator[Finding]:
+    for row in sorted(snapshot.admin.run("doctor_unfiltered_views", snapshot.names.data_schema)):
         at = Relation(*row)
         yield fault(
             f"{relation(at)} reads a copy without the filter.",
-            survey.sql("drop_view", view=relation(at)),
-            remedy=_resync(survey.views[at]) if at in survey.views else "",
+            snapshot.sql("drop_view", view=relation(at)),
+            remedy=_resync(snapshot.views[at]) if at in snapshot.views else "",
         )
 
 

@@ -12,18 +12,19 @@ from typing import Any
 
 from glueshift.access.actions import Call
 from glueshift.access.store import Store
-from glueshift.catalog.source import SourceColumn, SourceTable
+from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import parse_type
 from glueshift.config import Config
 from glueshift.config.policy import Policy
-from glueshift.config.section import Section
 from glueshift.doctor.findings import Finding, fault, run_checks
 from glueshift.errors import GlueshiftError, PermanentError
-from glueshift.names import Relation
+from glueshift.inputs import Section
+from glueshift.object_names import Relation
 from glueshift.planning.desired import Goal, Remove, State, desire
 from glueshift.planning.planner import Learned, Target
 from glueshift.planning.steps import Plan
-from glueshift.tables import TableName
+from glueshift.protection import Restrictions, RowFilter
+from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.credentials import Login, Secret
 from glueshift.warehouse.inspection import inspect
@@ -37,6 +38,7 @@ _HIDDEN = "hidden-value"
 FIRST_FILE = f"1,EU,1\n2,US,{_HIDDEN}\n3,EU,3\n"
 SECOND_FILE = "4,EU,4\n5,US,5\n"
 _FIRST_IDS, _ALL_IDS = [1, 3], [1, 3, 4]
+_BY_REGION = Restrictions(RowFilter("region"))
 _SECONDS = 60
 _REMEDY = "Grant nobody access until this passes. Fix what the other checks report first."
 
@@ -92,7 +94,11 @@ class Probe:
             yield self._sees(reader, _ALL_IDS, "After a refresh")
             self._serve(replace(self._policy, sort_key=("id",)))
             yield self._sees(reader, _ALL_IDS, "After a switch to a new copy")
-            self._serve(replace(self._policy, excluded=frozenset({"code"})))
+            self._serve(
+                replace(
+                    self._policy, restrictions=replace(_BY_REGION, excluded=frozenset({"code"}))
+                )
+            )
             yield self._sees(reader, _ALL_IDS, "After a change of columns")
             self._ask("revoke", table=str(self.table))
             yield self._sees(reader, [], "After a revoke")
@@ -128,7 +134,7 @@ class Probe:
 
     @property
     def _policy(self) -> Policy:
-        return Policy(True, 0, 0, record_type_column="region", storage=self.storage)
+        return Policy(True, 0, 0, restrictions=_BY_REGION, storage=self.storage)
 
     def _serve(self, policy: Policy) -> None:
         columns = tuple(SourceColumn(name, parse_type(kind)) for name, kind in COLUMNS.items())

@@ -5,7 +5,7 @@ from typing import Any
 
 from glueshift.doctor import bypasses, objects
 from glueshift.doctor.findings import fault, run_checks
-from glueshift.doctor.survey import Survey
+from glueshift.doctor.snapshot import Snapshot
 from glueshift.warehouse.migrations import is_installed
 
 _CHECKS = {
@@ -26,8 +26,8 @@ _CHECKS = {
 }
 
 
-def examine(survey: Survey) -> list[dict[str, Any]]:
-    if not is_installed(survey.admin):
+def examine(snapshot: Snapshot) -> list[dict[str, Any]]:
+    if not is_installed(snapshot.admin):
         absent = fault("Nothing is installed in this database.", remedy="Run `cdk deploy`.")
         return [absent.to_json("schema version")]
-    return run_checks({name: partial(check, survey) for name, check in _CHECKS.items()})
+    return run_checks({name: partial(check, snapshot) for name, check in _CHECKS.items()})

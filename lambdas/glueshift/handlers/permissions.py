@@ -9,8 +9,8 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from glueshift.access.actions import READS, WRITES, Call, Work
 from glueshift.access.model import Json
 from glueshift.access.store import Store
-from glueshift.config.section import Section
 from glueshift.handlers.runtime import Runtime, logger
+from glueshift.inputs import Section
 from glueshift.warehouse.connection import retrying
 
 

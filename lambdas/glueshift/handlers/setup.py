@@ -10,12 +10,12 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
-from glueshift.config.section import Section
 from glueshift.config.settings import is_probe
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, countdown, logger
+from glueshift.inputs import Section
 from glueshift.paging import fitting
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.warehouse.connection import retrying
 from glueshift.warehouse.migrations import install, set_closed
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
@@ -64,15 +64,15 @@ class SetupFunction:
 
     def _doctor(self, payload: Section) -> Reply:
         # Imported late, here and below, since a deploy needs none of the doctor.
-        from glueshift.doctor.survey import Survey
+        from glueshift.doctor.snapshot import Snapshot
         from glueshift.doctor.warehouse import examine
 
         views = payload.mapping("views")
         payload.finish()
         self.connection.set_timeout(_CHECK_WAIT)
         config, role = self.runtime.config, self.runtime.setting("SPECTRUM_ROLE")
-        survey = Survey(self.connection, self.secret.current().user, config, role, views)
-        return {"findings": examine(survey)}
+        snapshot = Snapshot(self.connection, self.secret.current().user, config, role, views)
+        return {"findings": examine(snapshot)}
 
     def _probe(self, payload: Section, request_id: str, time_left: TimeLeft) -> Reply:
         from glueshift.access.store import Store

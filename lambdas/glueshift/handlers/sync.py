@@ -10,12 +10,12 @@ from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, proce
 from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from glueshift.catalog.catalogs import Catalog
 from glueshift.catalog.events import STATEMENT_CHANGE, parse_changes
-from glueshift.config.section import Section
+from glueshift.catalog.router import Catalog
 from glueshift.errors import TransientError
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, countdown, logger
+from glueshift.inputs import Section
 from glueshift.sync.actions import ACTIONS, Call
 from glueshift.sync.ledger import Ledger
 from glueshift.sync.scheduler import Queue, Scheduler
@@ -23,7 +23,7 @@ from glueshift.sync.status import gauges
 from glueshift.sync.sweep import Sweep
 from glueshift.sync.targets import Targets
 from glueshift.sync.worker import Worker
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.warehouse.data_api import DataApi, table_of_statement
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.rendering import Renderer

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from enum import StrEnum
 
-from glueshift.catalog.source import SourceColumn, SourceTable
+from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported
 from glueshift.config.policy import TABLE, Policy
-from glueshift.names import MAX_NAME_BYTES, RECORD_TYPE, column_names
+from glueshift.object_names import MAX_NAME_BYTES, RECORD_TYPE, column_names
 from glueshift.text import byte_length, digest
 
 # Spectrum stops at 1,598 and a view at 1,600; an incremental copy adds hidden columns of its own.
@@ -110,8 +110,8 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         return hold
     fields = [field for column in source.columns for field in _fields(column)]
     by_label = {field.label: field for field in fields}
-    record_type = by_label.get(policy.record_type_column or "")
-    record_fault = _record_type_fault(policy.record_type_column, record_type)
+    record_type = by_label.get(policy.restrictions.rows.column or "")
+    record_fault = _record_type_fault(policy.restrictions.rows.column, record_type)
     if unusable := source.unusable or _why_unusable(source, fields, policy):
         return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
     if record_fault:
@@ -123,7 +123,7 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
             "rename, a new copy could show what should be hidden, so none is made. Fix the rule.",
         )
 
-    shown = [field for field in fields if policy.shows(field.key)]
+    shown = [field for field in fields if policy.restrictions.shows(field.key)]
     columns = _copy_columns(shown, policy)
     caveats = [*source.caveats, *_omissions(shown)]
     if not columns:
@@ -141,8 +141,8 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         )
 
     names = {column.source.label: column.name for column in columns}
-    if policy.record_type_column:
-        names.setdefault(policy.record_type_column, RECORD_TYPE)
+    if policy.restrictions.rows.column:
+        names.setdefault(policy.restrictions.rows.column, RECORD_TYPE)
     if unused := _without_effect(policy, fields, shown) - names.keys():
         caveats.append(
             f"Its rule names {_listed(unused)}, which is not in the copy. Remove it from the rule, "
@@ -156,7 +156,7 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         source.glue_database,
         [astuple(column) for column in source.columns],
         [(column.name, column.source.path, column.type) for column in columns],
-        policy.record_type_column,
+        policy.restrictions.rows.column,
         policy.storage,
         sort_key,
         dist_key,
@@ -199,7 +199,7 @@ def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> s
             f"{MAX_SOURCE_COLUMNS}. Register a narrower table over the same files."
         )
     # Crawled JSON often repeats a struct's field in another case, which matters only if it is read.
-    read = {*policy.struct_fields, policy.record_type_column}
+    read = {*policy.restrictions.struct_fields, policy.restrictions.rows.column}
     labels = (field.label for field in fields if len(field.path) == 1 or field.label in read)
     for label, count in Counter(labels).items():
         if count > 1:
@@ -278,7 +278,8 @@ def _without_effect(policy: Policy, fields: list[Field], shown: list[Field]) -> 
     return (policy.expected - reached) & {
         field.label
         for field in fields
-        if field.label in keys or (len(field.path) > 1 and field.label not in policy.struct_fields)
+        if field.label in keys
+        or (len(field.path) > 1 and field.label not in policy.restrictions.struct_fields)
     }
 
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Self
 
-from glueshift.names import CopyName, Relation
-from glueshift.tables import TableName
+from glueshift.object_names import CopyName, Relation
+from glueshift.table_names import TableName
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from glueshift.config.policy import TABLE, Policy
-from glueshift.names import CopyName, Names, Relation
+from glueshift.object_names import CopyName, Names, Relation
 from glueshift.planning.desired import Goal, Hold, Remove, Serve, State
 from glueshift.planning.existing import Column, Copy, Existing, Mark, View
 from glueshift.planning.steps import (
@@ -16,7 +16,7 @@ from glueshift.planning.steps import (
     Refresh,
     Step,
 )
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 
 @dataclass(frozen=True)
@@ -66,14 +66,15 @@ def tighten(target: Target, existing: Existing) -> list[Publish]:
             closed
             or mark is None
             or mark.copy not in copies
-            or mark.record_type_column != target.policy.record_type_column
+            or mark.record_type_column != target.policy.restrictions.rows.column
         ):
             mark = Mark(target.table)
         else:
             blank = tuple(
                 column.name
                 for column in view.columns
-                if column.name in mark.blank or not target.policy.shows(mark.source_of(column.name))
+                if column.name in mark.blank
+                or not target.policy.restrictions.shows(mark.source_of(column.name))
             )
             mark = replace(mark, blank=blank)
         if mark != view.mark:
@@ -176,7 +177,7 @@ def _publish(
     target: Target, goal: Serve, copy: Copy, view: View | None, existing: Existing
 ) -> Publish:
     sources = {c.name: c.source.key for c in goal.columns if c.source.key != (c.name,)}
-    mark = Mark(target.table, str(copy.name), target.policy.record_type_column, (), sources)
+    mark = Mark(target.table, str(copy.name), target.policy.restrictions.rows.column, (), sources)
     if view is None:
         new_schema = target.view.schema not in existing.schemas
         return Publish(target.view, copy.columns, mark, "create", new_schema)

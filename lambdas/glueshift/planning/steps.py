@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from glueshift.names import CopyName, Relation
+from glueshift.object_names import CopyName, Relation
 from glueshift.planning.desired import Serve, State
 from glueshift.planning.existing import Column, Mark
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from glueshift.catalog.source import Missing, SourceTable
-from glueshift.config.section import Section
+from glueshift.catalog.lookup import Missing, SourceTable
 from glueshift.errors import InvalidInputError
+from glueshift.inputs import Section
 from glueshift.paging import fitting
 from glueshift.sync.status import describe
 from glueshift.sync.sweep import Sweep
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.text import iso_time
 from glueshift.warehouse.connection import retrying
 from glueshift.warehouse.inspection import INSPECTION_PARAMETERS

@@ -14,7 +14,7 @@ from botocore.exceptions import ClientError
 
 from glueshift.aws import aws_errors
 from glueshift.errors import InvalidInputError
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from glueshift.aws import aws_errors
 from glueshift.errors import GlueshiftError, TransientError
 from glueshift.sync.ledger import Ledger, Value
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.text import digest
 
 if TYPE_CHECKING:

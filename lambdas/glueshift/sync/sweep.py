@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from glueshift.aws import NotFoundError
-from glueshift.catalog.source import Missing, SourceTable
+from glueshift.catalog.lookup import Missing, SourceTable
 from glueshift.errors import GlueshiftError, TransientError
-from glueshift.names import CopyName
+from glueshift.object_names import CopyName
 from glueshift.planning.desired import State
 from glueshift.planning.steps import DropCopy
 from glueshift.sync.deletion import BRAKE_WINDOW
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.targets import Targets
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.warehouse.inspection import inventory
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.sql import relation
@@ -182,12 +182,12 @@ class Sweep:
         try:
             for name in unlisted:
                 self._check_time()
-                sighting = self.targets.catalog.read(name)
-                if isinstance(sighting, SourceTable):
+                found = self.targets.catalog.read(name)
+                if isinstance(found, SourceTable):
                     present.append(name)
-                if isinstance(sighting, Missing):
+                if isinstance(found, Missing):
                     missing.append(name)
-                elif self._differs(name, sighting.version):
+                elif self._differs(name, found.version):
                     changed.append(name)
         finally:
             self.scheduler.changed(missing, suspected=True)

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from glueshift.catalog.catalogs import Catalog
-from glueshift.catalog.source import Hidden, Missing, Sighting, SourceTable
+from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable
+from glueshift.catalog.router import Catalog
 from glueshift.config import Config
 from glueshift.planning.desired import Goal, Hold, Remove, State, desire, hold_by_policy
 from glueshift.planning.planner import Target
 from glueshift.sync.deletion import brake, hold_missing
 from glueshift.sync.ledger import Entry
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.text import digest
 
 
@@ -20,24 +20,24 @@ class Targets:
     catalog: Catalog
     entries: Callable[[], Iterable[Entry]]  # read only when a drop is at hand
 
-    def look(self, entry: Entry, now: float) -> tuple[Target, Sighting | None]:
-        """The sighting is None out of scope, where the catalog may not even be readable."""
+    def look(self, entry: Entry, now: float) -> tuple[Target, Lookup | None]:
+        """The found is None out of scope, where the catalog may not even be readable."""
         policy = self.config.policy(entry.name)
-        sighting = self.catalog.read(entry.name) if policy.in_scope else None
+        found = self.catalog.read(entry.name) if policy.in_scope else None
         goal: Goal
-        if isinstance(sighting, SourceTable):
-            goal = desire(sighting, policy)
+        if isinstance(found, SourceTable):
+            goal = desire(found, policy)
         elif entry.purged > entry.done:
             goal = Remove()
         elif hold := hold_by_policy(policy):
             goal = hold
-        elif isinstance(sighting, Hidden):
+        elif isinstance(found, Hidden):
             goal = Hold(
-                State.FAILED, f"{sighting.reason} If it was deleted, run `glueshift purge` on it."
+                State.FAILED, f"{found.reason} If it was deleted, run `glueshift purge` on it."
             )
         else:
             goal = self._missing(entry, now)
-        return Target(entry.name, self.config.names, policy, goal), sighting
+        return Target(entry.name, self.config.names, policy, goal), found
 
     def by_policy_alone(self, name: TableName) -> Target:
         """Enough to tighten a view by."""

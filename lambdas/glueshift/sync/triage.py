@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from glueshift.catalog.source import Sighting, SourceTable
+from glueshift.catalog.lookup import Lookup, SourceTable
 from glueshift.planning.desired import Serve
 from glueshift.planning.planner import Target
 from glueshift.sync.ledger import Entry
@@ -23,13 +23,13 @@ class Visit:
     version: str | None = None
     data_version: str | None = None
 
-    def having_seen(self, target: Target, sighting: Sighting | None) -> "Visit":
+    def having_seen(self, target: Target, found: Lookup | None) -> "Visit":
         return Visit(
             self.started_at,
             self.wanted,
             digest(repr(target.goal), target.policy.digest, repr(target.view)),
-            sighting.version if sighting else None,
-            sighting.data_version if isinstance(sighting, SourceTable) else None,
+            found.version if found else None,
+            found.data_version if isinstance(found, SourceTable) else None,
         )
 
 

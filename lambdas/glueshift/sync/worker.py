@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 
-from glueshift.catalog.source import Missing
+from glueshift.catalog.lookup import Missing
 from glueshift.errors import GlueshiftError, PermanentError, TransientError, UnrefreshableError
 from glueshift.planning.desired import Hold, Remove, Serve, State
 from glueshift.planning.planner import Learned, Target
@@ -14,7 +14,7 @@ from glueshift.sync.deletion import BrakeHold
 from glueshift.sync.ledger import Entry, Ledger, Value
 from glueshift.sync.targets import Targets
 from glueshift.sync.triage import Visit, next_refresh, triage
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.warehouse.data_api import DataApi
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.sql import relation
@@ -55,8 +55,8 @@ class Worker:
             return "unknown"
         visit = Visit(self.clock(), entry.wanted)
         try:
-            target, sighting = self.targets.look(entry, visit.started_at)
-            visit = visit.having_seen(target, sighting)
+            target, found = self.targets.look(entry, visit.started_at)
+            visit = visit.having_seen(target, found)
             if (verdict := triage(entry, target, visit)) != "work":
                 self._record_without_work(entry, target, visit, verdict)
                 return verdict

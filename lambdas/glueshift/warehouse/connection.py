@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import redshift_connector
 
 from glueshift.errors import ConflictError, GlueshiftError, PermanentError, TransientError
-from glueshift.names import Names
+from glueshift.object_names import Names
 from glueshift.warehouse.credentials import Secret
 from glueshift.warehouse.failures import classify
 from glueshift.warehouse.sql import Sql, Statement, deployment_parts, fill

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from glueshift.aws import NotFoundError, aws_errors
 from glueshift.errors import GlueshiftError, TransientError
-from glueshift.names import CopyName
-from glueshift.tables import TableName
+from glueshift.object_names import CopyName
+from glueshift.table_names import TableName
 from glueshift.text import digest
 from glueshift.warehouse.failures import classify
 

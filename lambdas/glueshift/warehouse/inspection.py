@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
-from glueshift.names import RECORD_TYPE, CopyName, Relation
+from glueshift.object_names import RECORD_TYPE, CopyName, Relation
 from glueshift.planning.desired import Serve
 from glueshift.planning.existing import Column, Copy, Existing, Mark, View
 from glueshift.planning.planner import Target
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, Row
 
 INSPECTION_PARAMETERS = 9

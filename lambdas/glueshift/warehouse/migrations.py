@@ -5,7 +5,7 @@ from datetime import datetime
 from importlib import resources
 
 from glueshift.errors import PermanentError
-from glueshift.names import Names, Relation
+from glueshift.object_names import Names, Relation
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.credentials import Login
 from glueshift.warehouse.sql import Statement, deployment_parts, identifier, literal, split_script

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from glueshift.errors import PermanentError
-from glueshift.names import CopyName, Relation
+from glueshift.object_names import CopyName, Relation
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.migrations import is_installed, stored_relations
 from glueshift.warehouse.reconciler import TimeLeft

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from glueshift.catalog.types import Scalar
-from glueshift.names import CopyName, Names
+from glueshift.object_names import CopyName, Names
 from glueshift.planning.desired import CopyColumn, Field
 from glueshift.planning.existing import Column, Mark
 from glueshift.planning.steps import Build, CreateSchema, DropCopy, DropView, Publish, Refresh, Step
-from glueshift.tables import TableName, all_tables_in
+from glueshift.table_names import TableName, all_tables_in
 from glueshift.warehouse.sql import (
     Sql,
     Statement,

@@ -8,7 +8,7 @@ from importlib import resources
 from typing import NewType
 
 from glueshift.errors import InvalidInputError
-from glueshift.names import MAX_NAME_BYTES, Names, Relation
+from glueshift.object_names import MAX_NAME_BYTES, Names, Relation
 from glueshift.text import byte_length
 
 Sql = NewType("Sql", str)

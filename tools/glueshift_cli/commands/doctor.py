@@ -10,7 +10,7 @@ from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.doctor.findings import Finding, fault
 from glueshift.doctor.probe import FIRST_FILE, SECOND_FILE, cleaning_remedy
 from glueshift.errors import GlueshiftError, InvalidInputError
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift_cli.options import json_option, with_remote
 from glueshift_cli.output import counted, print_json, say
 from glueshift_cli.probe_table import ProbeTable

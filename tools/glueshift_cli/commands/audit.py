@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import click
 
+from glueshift_cli.files.spreadsheet import print_csv
 from glueshift_cli.options import json_option, with_remote
 from glueshift_cli.output import describe_grant, new_console, print_json, print_table, say
 from glueshift_cli.remote import Json, Remote
-from glueshift_cli.spreadsheet import print_csv
 
 _ENTRY = (
     *("change", "time", "action", "user", "group", "table", "all_rows", "record_type"),

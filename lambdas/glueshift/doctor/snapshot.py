@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from glueshift.config import Config
-from glueshift.names import Names, Relation
+from glueshift.object_names import Names, Relation
 from glueshift.planning.existing import Mark
 from glueshift.warehouse.connection import Connection, Row
 from glueshift.warehouse.sql import Sql, deployment_parts, fill, identifier, placeholders, relation
 
 
-class Holder(NamedTuple):
+class Grantee(NamedTuple):
     """Whoever has a privilege. `kind` is user, role, group or public."""
 
     kind: str
@@ -40,7 +40,7 @@ class External(NamedTuple):
 
 
 @dataclass
-class Survey:
+class Snapshot:
     admin: Connection
     admin_user: str
     config: Config

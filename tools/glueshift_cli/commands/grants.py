@@ -9,7 +9,8 @@ import click
 from glueshift.access.uploads import pack
 from glueshift.errors import InvalidInputError
 from glueshift_cli import lakekeeper
-from glueshift_cli.grants_file import export_grants, read_grants
+from glueshift_cli.files.grants import export_grants, read_grants
+from glueshift_cli.files.spreadsheet import print_csv
 from glueshift_cli.options import json_option, reason_option, with_remote
 from glueshift_cli.output import (
     counted,
@@ -22,7 +23,6 @@ from glueshift_cli.output import (
     say,
 )
 from glueshift_cli.remote import Json, Remote
-from glueshift_cli.spreadsheet import print_csv
 
 _INLINE_ROWS = 1000  # even the longest rows fit in one payload
 _SHOWN_AFTER_APPLY = 50

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from glueshift.catalog.catalogs import Catalog
+from glueshift.catalog.router import Catalog
 from glueshift.config import Config, load_config, parse_config
 from glueshift.errors import InvalidInputError
 from glueshift.planning.desired import State

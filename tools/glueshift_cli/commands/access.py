@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from glueshift.config.section import parse_duration
+from glueshift.inputs import parse_duration
 from glueshift.text import iso_time
 from glueshift_cli.options import json_option, reason_option, with_remote
 from glueshift_cli.output import counted, describe_grant, new_console, print_json, print_table, say

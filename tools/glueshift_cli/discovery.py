@@ -10,7 +10,7 @@ import boto3
 
 from glueshift.aws import CLIENT_CONFIG, aws_errors
 from glueshift.errors import GlueshiftError, InvalidInputError
-from glueshift.tables import TableName, glob_matches
+from glueshift.table_names import TableName, glob_matches
 
 CLUSTER, WORKGROUP = "cluster", "workgroup"
 SAMPLE = 300  # tables read from each database

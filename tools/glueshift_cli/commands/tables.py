@@ -7,7 +7,7 @@ import click
 
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
-from glueshift.tables import TableName, TablePattern
+from glueshift.table_names import TableName, TablePattern
 from glueshift_cli.options import json_option, with_remote
 from glueshift_cli.output import counted, new_console, print_json, print_table, progress, say, warn
 from glueshift_cli.remote import Json, Remote

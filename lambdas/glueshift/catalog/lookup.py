@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
 from glueshift.catalog.types import ColumnType
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Hidden:
     version: ClassVar[str] = "hidden"
 
 
-Sighting = SourceTable | Missing | Hidden
+Lookup = SourceTable | Missing | Hidden
 
 
 class Tables(Protocol):
@@ -51,4 +51,4 @@ class Tables(Protocol):
     def versions(self) -> Iterator[tuple[TableName, str]]:
         """Each visible table, with the version that `read` would give it."""
 
-    def read(self, name: TableName) -> Sighting: ...
+    def read(self, name: TableName) -> Lookup: ...

@@ -7,7 +7,7 @@ https://docs.aws.amazon.com/redshift/latest/dg/r_names.html
 import re
 from dataclasses import dataclass
 
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 from glueshift.text import byte_length, cut_to_bytes, digest
 
 MAX_NAME_BYTES = 127

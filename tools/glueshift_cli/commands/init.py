@@ -10,8 +10,9 @@ import click
 from glueshift.aws import CLIENT_CONFIG, aws_errors
 from glueshift.config import parse_config
 from glueshift.config.deploy import ROLE_ARN, SECRET_ARN
-from glueshift.config.section import Section
 from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift.inputs import Section
+from glueshift_cli.discovery import CLUSTER, WORKGROUP, Survey, Table, Warehouse, outermost
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
     deployment_name,
@@ -20,7 +21,6 @@ from glueshift_cli.options import (
     target_options,
 )
 from glueshift_cli.output import counted, print_json, progress, say
-from glueshift_cli.survey import CLUSTER, WORKGROUP, Survey, Table, Warehouse, outermost
 
 # Past this many databases and folders, the Spectrum role's inline policy may be too long for IAM.
 _MANY = 50

@@ -6,12 +6,12 @@ import boto3
 
 from glueshift.aws import CLIENT_CONFIG
 from glueshift.catalog.glue import GlueTables, list_databases
+from glueshift.catalog.lookup import Lookup, Tables
 from glueshift.catalog.s3_tables import BucketTables
-from glueshift.catalog.source import Sighting, Tables
 from glueshift.config import Config
 from glueshift.config.sources import Source
 from glueshift.errors import PermanentError
-from glueshift.tables import TableName
+from glueshift.table_names import TableName
 
 
 class Catalog:
@@ -39,7 +39,7 @@ class Catalog:
     def versions(self, database: str) -> Iterator[tuple[TableName, str]]:
         return self._tables(database).versions()
 
-    def read(self, name: TableName) -> Sighting:
+    def read(self, name: TableName) -> Lookup:
         return self._tables(name.database).read(name)
 
     def _tables(self, database: str) -> Tables:

@@ -14,9 +14,9 @@ from glueshift.access.bulk import MAX_ROWS, Faults, too_many
 from glueshift.access.model import near_match, parse_scope
 from glueshift.access.requests import NEVER
 from glueshift.errors import InvalidInputError
-from glueshift_cli.dates import iso_spelling
+from glueshift_cli.files.dates import iso_spelling
+from glueshift_cli.files.spreadsheet import read_cell, read_rows
 from glueshift_cli.remote import Json
-from glueshift_cli.spreadsheet import read_cell, read_rows
 
 COLUMNS = ("user", "table", "record_type", "all_rows", "group", "record_type_column", "expires_at")
 
