@@ -10,7 +10,7 @@ export CDK_DISABLE_CLI_TELEMETRY := true
 export CDK_DISABLE_VERSION_CHECK := true
 export JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION := true
 
-.PHONY: help demo test bench lint synth postgresql node
+.PHONY: help demo quick test bench lint synth postgresql node
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1	/p' Makefile
@@ -18,16 +18,20 @@ help: ## List the targets
 demo: $(INSTALLED) postgresql ## Walk through the life of a table in a local sandbox
 	$(BIN)/glueshift demo
 
+quick: $(INSTALLED) ## Run the tests that need no server; ARGS goes to pytest
+	$(BIN)/pytest --quick $(ARGS)
+
 test: $(INSTALLED) postgresql $(CDK) .tools/ministack/.installed ## Run the tests; ARGS goes to pytest
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 bench: $(INSTALLED) postgresql node .tools/dbt/.installed ## Measure; ARGS chooses parts
 	$(BIN)/python -m benchmarks $(ARGS)
 
-lint: $(INSTALLED) ## Check style and types
+lint: $(INSTALLED) ## Check style, types and layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 synth: $(INSTALLED) $(CDK) ## Write the stack for glueshift.toml to cdk.out
 	$(CDK) synth --quiet $(ARGS)

@@ -10,7 +10,6 @@ from benchmarks.rig import Figure
 from glueshift_cdk.bundle import collect_bundle
 
 _LIBRARIES = "boto3, redshift_connector, aws_lambda_powertools"
-_WITH_BATCH = f"{_LIBRARIES}.utilities.batch"
 _HANDLERS = ("sync", "permissions", "setup")
 
 
@@ -24,17 +23,12 @@ def cold_imports(folder: Path) -> Iterator[Figure]:
         )
         return float(subprocess.check_output([sys.executable, "-I", "-S", "-c", program]))
 
-    subjects = [_LIBRARIES, _WITH_BATCH, *(f"glueshift.handlers.{name}" for name in _HANDLERS)]
+    subjects = [_LIBRARIES, *(f"glueshift.handlers.{name}" for name in _HANDLERS)]
     rounds = [list(map(import_time, subjects)) for _ in range(15)]
-    bare, with_batch, sync, permissions, setup = map(statistics.median, zip(*rounds, strict=True))
-    for name, seconds, floor in (
-        ("sync handler, against Powertools with its batch utility", sync, with_batch),
-        ("sync handler, against Powertools without it", sync, bare),
-        ("permissions handler", permissions, bare),
-        ("set-up handler", setup, bare),
-    ):
+    floor, sync, permissions, setup = map(statistics.median, zip(*rounds, strict=True))
+    for name, seconds in (("sync", sync), ("permissions", permissions), ("set-up", setup)):
         yield Figure(
-            f"Cold import of the {name}",
+            f"Cold import of the {name} handler",
             f"{seconds / floor:.2f} times ({seconds * 1000:.0f} ms; {floor * 1000:.0f} ms)",
             "at most 1.3 times its libraries",
             seconds / floor <= 1.3,

@@ -15,6 +15,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.quick"]
+
 
 @pytest.fixture(scope="module")
 def sandbox():

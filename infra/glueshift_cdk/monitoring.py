@@ -14,7 +14,7 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from glueshift.config import Config
-from glueshift.handlers.runtime import METRICS_NAMESPACE
+from glueshift.object_names import METRICS_NAMESPACE
 from glueshift_cdk.rights import regional_arn
 from glueshift_cdk.work import SYNC_TIMEOUT_SECONDS, Work
 

@@ -11,6 +11,7 @@ from glueshift.table_names import TableName
 from glueshift.text import byte_length, cut_to_bytes, digest
 
 MAX_NAME_BYTES = 127
+METRICS_NAMESPACE = "Glueshift"
 RECORD_TYPE = "recordtype"
 MAX_RECORD_TYPE_BYTES = 256
 

@@ -15,6 +15,8 @@ import boto3
 import psycopg
 import pytest
 
+pytestmark = pytest.mark.server
+
 GLUESHIFT = [sys.executable, "-m", "glueshift_cli"]
 CONFIG = """
 [deployment]

@@ -17,6 +17,8 @@ from tests.deployment.emulated_app import LEFT_OUT
 from tests.ministack import ACCOUNT, REGION
 from tests.world import BY_REGION, EU_ROWS, ROWS, World
 
+pytestmark = pytest.mark.server
+
 ROOT = Path(__file__).parents[2]
 
 # A new kind of resource fails the test until it is listed here or in LEFT_OUT.

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+pytestmark = pytest.mark.server
+
 ROOT = Path(__file__).parents[2]
 SYNTHESIZE = """
 import aws_cdk

@@ -144,6 +144,7 @@ def test_stop_leaves_nothing_behind(moto_options):
     assert not is_listening(cluster.postgres_port)
 
 
+@pytest.mark.server
 def test_postgresql_does_not_outlive_a_killed_process():
     script = (
         "from glueshift_sandbox.postgres import Postgres\n"

@@ -49,7 +49,7 @@ class Table:
 
 
 @dataclass
-class Survey:
+class Discovery:
     session: boto3.Session
     notes: list[str] = field(default_factory=list)
 

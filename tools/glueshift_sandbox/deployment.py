@@ -5,8 +5,9 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from moto.events.models import EventPattern
 
@@ -17,30 +18,41 @@ from glueshift.handlers.runtime import Runtime, logger
 from glueshift.handlers.setup import SetupFunction
 from glueshift.handlers.sync import SyncFunction
 from glueshift.warehouse.sql import identifier
-from glueshift_sandbox.aws import ACCOUNT
+from glueshift_sandbox.aws import ACCOUNT, LocalAws
+from glueshift_sandbox.clients import Clients
 from glueshift_sandbox.fifo import FifoQueue, Message
-from glueshift_sandbox.functions import Function
+from glueshift_sandbox.functions import Function, Functions
+from glueshift_sandbox.redshift import LocalRedshift
 
-if TYPE_CHECKING:
-    from glueshift_sandbox.sandbox import Sandbox
+
+@dataclass(frozen=True)
+class Account:
+    """What the sandbox's stacks share."""
+
+    aws: LocalAws
+    client: Clients
+    functions: Functions
+    redshift: LocalRedshift
+    folder: Path
+    clock: Callable[[], float]
 
 
 class Deployment:
     """One stack. Nothing takes messages off its queue until `start` or `drain`."""
 
-    def __init__(self, sandbox: "Sandbox", config: Config) -> None:
-        self.sandbox = sandbox
+    def __init__(self, account: Account, config: Config) -> None:
+        self._account = account
         self.config = config
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
-        name, names, redshift = config.name, config.names, sandbox.redshift
+        name, names, redshift = config.name, config.names, account.redshift
         queue_url = self._create_queue(f"{name}-work.fifo")
         self.dead_letters = self._create_queue(f"{name}-failed.fifo")
         self.undelivered = self._create_queue(f"{name}-undelivered")
-        self.queue = FifoQueue(queue_url, sandbox.clock, self._dead_letter)
-        sandbox.aws.imitations.append(self.queue.imitate)
+        self.queue = FifoQueue(queue_url, account.clock, self._dead_letter)
+        account.aws.imitations.append(self.queue.imitate)
         self.environ = {
-            "GLUESHIFT_CONFIG": str(sandbox.folder / f"{name}.toml"),
+            "GLUESHIFT_CONFIG": str(account.folder / f"{name}.toml"),
             "GLUESHIFT_REDSHIFT_HOST": redshift.host,
             "GLUESHIFT_REDSHIFT_PORT": str(redshift.port),
             "GLUESHIFT_REDSHIFT_DATABASE": redshift.database,
@@ -66,7 +78,7 @@ class Deployment:
         self.setup.invoke({"RequestType": "Update"})
         # Redshift hashes or merges every equi-join. With stale statistics PostgreSQL may loop.
         # https://docs.aws.amazon.com/redshift/latest/dg/c-the-query-plan.html
-        with self.sandbox.redshift.connect() as admin:
+        with self._account.redshift.connect() as admin:
             user = identifier(config.names.permissions_user)
             admin.execute(f"ALTER USER {user} SET enable_nestloop TO off".encode())
 
@@ -126,7 +138,7 @@ class Deployment:
             function.retire()
 
     def _dead_letter(self, message: Message) -> None:
-        self.sandbox.client("sqs").send_message(
+        self._account.client("sqs").send_message(
             QueueUrl=self.dead_letters,
             MessageBody=message.body,
             MessageGroupId=message.group,
@@ -135,27 +147,29 @@ class Deployment:
 
     def _create_function(self, name: str, handler: Callable[[Runtime], object]) -> Function:
         def cold_start() -> object:
-            with self.sandbox.session_lock:
-                return handler(Runtime(self.environ, self.sandbox.session, self.sandbox.clock))
+            with self._account.client.lock:
+                return handler(
+                    Runtime(self.environ, self._account.client.session, self._account.clock)
+                )
 
-        self.sandbox.functions[name] = Function(cold_start)
-        return self.sandbox.functions[name]
+        self._account.functions[name] = Function(cold_start)
+        return self._account.functions[name]
 
     def _create_queue(self, name: str) -> str:
         attributes = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
-        created = self.sandbox.client("sqs").create_queue(QueueName=name, Attributes=attributes)
+        created = self._account.client("sqs").create_queue(QueueName=name, Attributes=attributes)
         return str(created["QueueUrl"])
 
     def _create_secret(self, purpose: str, user: str) -> str:
         login = {"username": user, "password": f"Aa1{secrets.token_hex(12)}"}
-        created = self.sandbox.client("secretsmanager").create_secret(
+        created = self._account.client("secretsmanager").create_secret(
             Name=f"{self.config.name}-{purpose}", SecretString=json.dumps(login)
         )
         return str(created["ARN"])
 
     def _create_ledger(self, name: str) -> str:
         keys = {"database": "HASH", "table": "RANGE"}
-        self.sandbox.client("dynamodb").create_table(
+        self._account.client("dynamodb").create_table(
             TableName=name,
             KeySchema=[{"AttributeName": key, "KeyType": kind} for key, kind in keys.items()],
             AttributeDefinitions=[{"AttributeName": key, "AttributeType": "S"} for key in keys],

@@ -2,7 +2,8 @@
 
 import json
 import uuid
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from botocore.exceptions import ClientError
 from werkzeug import Response
@@ -11,17 +12,16 @@ from glueshift.aws import NotFoundError
 from glueshift.catalog.rest import RestClient
 from glueshift.config.sources import Namespace, Source
 from glueshift_sandbox.aws import REGION, Call, Forward, refuse, reply
+from glueshift_sandbox.clients import Clients
 from glueshift_sandbox.lake import GlueTable
-
-if TYPE_CHECKING:
-    from glueshift_sandbox.sandbox import Sandbox
 
 _RELAY_BUCKET = "sandbox-federation"
 
 
 class Federation:
-    def __init__(self, sandbox: "Sandbox") -> None:
-        self._sandbox = sandbox
+    def __init__(self, client: Clients, sources: Callable[[], Iterable[Source]]) -> None:
+        self._client = client
+        self._sources = sources
 
     def imitate(self, call: Call, forward: Forward) -> Response:
         """https://docs.aws.amazon.com/glue/latest/dg/glue-federation-s3tables.html"""
@@ -47,14 +47,11 @@ class Federation:
 
     def locate(self, database: str, name: str) -> GlueTable:
         """What Spectrum finds under a Glue database, which may be a link to another catalog."""
-        for deployment in self._sandbox.deployments:
-            for source in deployment.config.sources:
-                for namespace in source.namespaces:
-                    if namespace.glue_database == database and not source.is_glue_itself:
-                        return self._follow(source, namespace, name)
-        return dict(
-            self._sandbox.client("glue").get_table(DatabaseName=database, Name=name)["Table"]
-        )
+        for source in self._sources():
+            for namespace in source.namespaces:
+                if namespace.glue_database == database and not source.is_glue_itself:
+                    return self._follow(source, namespace, name)
+        return dict(self._client("glue").get_table(DatabaseName=database, Name=name)["Table"])
 
     def _follow(self, source: Source, namespace: Namespace, name: str) -> GlueTable:
         if not source.is_rest:
@@ -62,18 +59,18 @@ class Federation:
         # Federation asks the catalog for the metadata, and reads only data files from S3.
         # https://docs.aws.amazon.com/lake-formation/latest/dg/catalog-federation.html
         try:
-            with self._sandbox.session_lock:
-                client = RestClient(source, self._sandbox.session)
+            with self._client.lock:
+                client = RestClient(source, self._client.session)
             metadata = client.load(namespace.name, name).metadata.model_dump_json()
         except NotFoundError as error:
             raise ClientError({"Error": {"Code": "EntityNotFoundException"}}, "GetTable") from error
-        s3, key = self._sandbox.client("s3"), f"{uuid.uuid4().hex}.metadata.json"
+        s3, key = self._client("s3"), f"{uuid.uuid4().hex}.metadata.json"
         s3.create_bucket(Bucket=_RELAY_BUCKET)
         s3.put_object(Bucket=_RELAY_BUCKET, Key=key, Body=metadata)
         return _iceberg_table(namespace.name, name, f"s3://{_RELAY_BUCKET}/{key}")
 
     def _in_bucket(self, arn: str, namespace: str, name: str) -> GlueTable:
-        found = self._sandbox.client("s3tables").get_table_metadata_location(
+        found = self._client("s3tables").get_table_metadata_location(
             tableBucketARN=arn, namespace=namespace, name=name
         )
         return _iceberg_table(namespace, name, found.get("metadataLocation", ""))
@@ -84,7 +81,7 @@ class Federation:
         bucket, _, key = location.partition("://")[2].partition("/")
         if not (bucket and key):
             return {}
-        stored = json.load(self._sandbox.client("s3").get_object(Bucket=bucket, Key=key)["Body"])
+        stored = json.load(self._client("s3").get_object(Bucket=bucket, Key=key)["Body"])
         return {
             "FormatVersion": str(stored["format-version"]),
             "TableUuid": stored["table-uuid"],

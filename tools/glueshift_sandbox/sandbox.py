@@ -4,7 +4,6 @@ import json
 import logging
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,14 +11,14 @@ from pathlib import Path
 from typing import Any, Self
 from unittest import mock
 
-import boto3
 import psycopg
 
 from glueshift.config import Config
 from glueshift.handlers.runtime import logger
 from glueshift_sandbox.aws import REGION, LocalAws, no_workgroups
+from glueshift_sandbox.clients import Clients
 from glueshift_sandbox.data_api import LocalDataApi
-from glueshift_sandbox.deployment import Deployment
+from glueshift_sandbox.deployment import Account, Deployment
 from glueshift_sandbox.events import Event, glue_imitation, trail_imitation
 from glueshift_sandbox.federation import Federation
 from glueshift_sandbox.functions import Functions
@@ -49,9 +48,8 @@ class Sandbox:
             kept = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "PG"))}
             isolated = kept | self._aws_environ() | {"no_proxy": "*", "AWS_CONFIG_FILE": os.devnull}
             stack.enter_context(mock.patch.dict(os.environ, isolated, clear=True))
-            self.session = boto3.Session()
-            self._clients: dict[str, Any] = {}
-            self.session_lock = threading.RLock()  # a boto3 session is not thread-safe
+            self.client = Clients()
+            self.session = self.client.session
             keys = {"aws_access_key_id": _KEY, "aws_secret_access_key": _KEY}
             lake = {"endpoint_url": self.aws.url, "region_name": REGION, **keys}
             self.redshift = stack.enter_context(LocalRedshift(lake))
@@ -76,17 +74,11 @@ class Sandbox:
             **{f"PYICEBERG_CATALOG__{n}__S3__ENDPOINT": self.aws.url for n in ("DEFAULT", "GLUE")},
         }
 
-    def client(self, service: Any) -> Any:
-        with self.session_lock:
-            if service not in self._clients:
-                self._clients[service] = self.session.client(service)
-            return self._clients[service]
-
     def deploy(self, config: Config, *, roll_out: bool = True) -> Deployment:
         """Create the deployment of this name, or update it."""
         deployment = next((d for d in self.deployments if d.config.name == config.name), None)
         if deployment is None:
-            deployment = Deployment(self, config)
+            deployment = Deployment(self.account, config)
             self.deployments.append(deployment)
         deployment.install(config)
         if roll_out:
@@ -121,7 +113,12 @@ class Sandbox:
 
         self.functions = Functions()
         self.data_api = LocalDataApi(self._log_in, publish)
-        federation = Federation(self)
+        self.account = Account(
+            self.aws, self.client, self.functions, self.redshift, self.folder, self.clock
+        )
+        federation = Federation(
+            self.client, lambda: [s for d in self.deployments for s in d.config.sources]
+        )
         self.redshift.locate = federation.locate
         self.aws.imitations = [
             glue_imitation(publish),

@@ -13,10 +13,9 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from glueshift.aws import CLIENT_CONFIG
 from glueshift.config import load_config
 from glueshift.errors import PermanentError
+from glueshift.object_names import METRICS_NAMESPACE
 from glueshift.warehouse.connection import Connection, Endpoint
 from glueshift.warehouse.credentials import Secret
-
-METRICS_NAMESPACE = "Glueshift"
 
 logger = Logger(service="glueshift")
 

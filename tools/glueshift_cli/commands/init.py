@@ -12,7 +12,7 @@ from glueshift.config import parse_config
 from glueshift.config.deploy import ROLE_ARN, SECRET_ARN
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.inputs import Section
-from glueshift_cli.discovery import CLUSTER, WORKGROUP, Survey, Table, Warehouse, outermost
+from glueshift_cli.discovery import CLUSTER, WORKGROUP, Discovery, Table, Warehouse, outermost
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
     deployment_name,
@@ -96,18 +96,18 @@ def init(
     name, patterns = _name(), tuple(dict.fromkeys(pattern.lower() for pattern in patterns))
     parse_config(_head(name, patterns))  # a bad name is refused before any call
 
-    survey = Survey(_signed_in())
+    discovery = Discovery(_signed_in())
     choice = (CLUSTER, cluster) if cluster else (WORKGROUP, workgroup) if workgroup else None
-    warehouse = _overridden(survey, choice, admin_secret_arn, spectrum_role_arn)
-    found = survey.databases(patterns)
+    warehouse = _overridden(discovery, choice, admin_secret_arn, spectrum_role_arn)
+    found = discovery.databases(patterns)
     databases, tables = patterns or found, []
     with progress("Reading Glue") as report:
         for done, database in enumerate(found):
             report(done, len(found))
-            tables += survey.tables(database)
+            tables += discovery.tables(database)
     folders = outermost({table.folder for table in tables if table.folder})
     if len(databases) + len(folders) > _MANY:
-        survey.notes.append(
+        discovery.notes.append(
             "So many databases and locations may not fit in an IAM policy. Use patterns, and "
             "folders higher up."
         )
@@ -126,13 +126,13 @@ def init(
                 "warehouse": warehouse.name and {warehouse.kind: warehouse.name},
                 "databases": databases,
                 "missing": list(missing),
-                "notes": survey.notes,
+                "notes": discovery.notes,
             }
         )
         return
     where = f" and the {warehouse.kind} {warehouse.name}" if warehouse.name else ""
     say(f"Wrote {output}, for {counted(len(found), 'Glue database')}{where}.")
-    for note in survey.notes:
+    for note in discovery.notes:
         say(f"Note: {note}")
     for key, what in missing.items():
         say(f"TODO: {key}: {what}")
@@ -161,21 +161,21 @@ def _signed_in() -> boto3.Session:
 
 
 def _overridden(
-    survey: Survey, choice: tuple[str, str] | None, secret: str | None, role: str | None
+    discovery: Discovery, choice: tuple[str, str] | None, secret: str | None, role: str | None
 ) -> Warehouse:
     given = {"--admin-secret-arn": secret, "--spectrum-role-arn": role}
     options = Section("init", {option: value for option, value in given.items() if value})
     SECRET_ARN.optional(options, "--admin-secret-arn")
     ROLE_ARN.optional(options, "--spectrum-role-arn")
-    if secret and secret.split(":")[3] != (region := survey.session.region_name):
+    if secret and secret.split(":")[3] != (region := discovery.session.region_name):
         raise options.error(f"--admin-secret-arn must be in the warehouse's region, {region}.")
-    warehouse = survey.warehouse(choice)
+    warehouse = discovery.warehouse(choice)
     if secret and secret != warehouse.secret_arn:
         warehouse = replace(warehouse, secret_arn=secret, secret_key=None)
     if role and warehouse.database and role not in warehouse.roles:
-        survey.notes.append(f"Associate {role} with the warehouse before you deploy.")
+        discovery.notes.append(f"Associate {role} with the warehouse before you deploy.")
     if not (role or warehouse.role) and warehouse.roles:
-        survey.notes.append(f"Choose the Spectrum role from: {', '.join(warehouse.roles)}.")
+        discovery.notes.append(f"Choose the Spectrum role from: {', '.join(warehouse.roles)}.")
     return replace(warehouse, default_role=role or warehouse.default_role)
 
 

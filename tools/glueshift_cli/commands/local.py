@@ -16,7 +16,7 @@ from glueshift_cli.output import new_console, say
 def demo() -> None:
     """Walk through the life of a table in a sandbox. Needs no AWS account."""
     with _sandbox_extra():
-        from glueshift_sandbox.demo import run_demo
+        from glueshift_cli.demo import run_demo
     run_demo(new_console())
 
 
