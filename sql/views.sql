@@ -18,7 +18,8 @@ WHERE EXISTS (
 );
 
 -- name: rows_by_table_name
--- Every row has the same record type, so a reader with no grant is spared the scan.
+-- Every row has the same record type, so a reader with no grant is spared the scan. The dots
+-- make trailing spaces count, which Redshift's = ignores.
 SELECT {columns}
 FROM {copy}
 WHERE EXISTS (
@@ -33,8 +34,8 @@ SELECT {columns} WHERE 1 = 0;
 -- name: drop_view
 DROP VIEW {view};
 
--- name: mark_view
-COMMENT ON VIEW {view} IS {mark};
+-- name: comment_view
+COMMENT ON VIEW {view} IS {comment};
 
 -- name: grant_schema
 GRANT USAGE ON SCHEMA {schema} TO ROLE {reader};

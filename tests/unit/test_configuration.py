@@ -46,7 +46,9 @@ def test_the_order_and_repetition_of_rules_never_matter(rules, random):
 def test_only_struct_fields_can_make_a_further_rule_show_more(rules, further):
     further.pop("struct_fields", None)
     before, after = policy(rules), policy([*rules, further])
-    assert set(filter(after.shows, PATHS)) <= set(filter(before.shows, PATHS))
+    assert set(filter(after.restrictions.shows, PATHS)) <= set(
+        filter(before.restrictions.shows, PATHS)
+    )
 
 
 def test_two_spellings_of_one_type_do_not_conflict():

@@ -24,6 +24,7 @@ from glueshift.catalog import needs
 from glueshift.catalog.iceberg import NOT_IN_S3, Metadata, last_change_of_rows, refine
 from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable
 from glueshift.catalog.oauth import TIMEOUT, Tokens
+from glueshift.catalog.types import stored_form
 from glueshift.config.sources import Api, Namespace, Source
 from glueshift.errors import GlueshiftError, PermanentError, TransientError
 from glueshift.table_names import TableName
@@ -190,4 +191,6 @@ class RestTables:
         host = urlsplit(table.config.get("s3.endpoint", "")).hostname
         if self._client.source.api is Api.OTHER_REST and host and not host.endswith(_AWS_HOSTS):
             found = replace(found, unusable=NOT_IN_S3)  # it only speaks S3's protocol
-        return replace(found, version=digest(repr(found)))
+        columns = [(column.name, stored_form(column.type)) for column in found.columns]
+        version = digest(found.identity, columns, rows, found.unusable, stored.format_version)
+        return replace(found, version=version)

@@ -55,6 +55,15 @@ class Unsupported:
 ColumnType = Scalar | Struct | Collection | Unsupported
 
 
+def stored_form(kind: ColumnType) -> list[object]:
+    """How a type goes into a digest that is stored, and so must never change."""
+    match kind:
+        case Struct(fields):
+            return [[(name, stored_form(inner)) for name, inner in fields]]
+        case Scalar(text) | Collection(text) | Unsupported(text):
+            return [text]
+
+
 def parse_type(text: str, depth: int = 0) -> ColumnType:
     """Never fails: what cannot be understood is Unsupported."""
     unsupported = Unsupported(text.strip()[:60])

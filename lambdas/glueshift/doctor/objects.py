@@ -80,10 +80,10 @@ def missing(snapshot: Snapshot) -> Iterator[Finding]:
         grant = snapshot.sql("grant_schema", schema=identifier(schema))
         yield fault(f"Readers cannot use the schema {schema}.", grant)
     for at, table in snapshot.views.items():
-        mark = snapshot.relations[at].mark
-        if mark is None:
+        comment = snapshot.relations[at].comment
+        if comment is None:
             yield fault(f"{relation(at)} has lost its comment.", remedy=_resync(table))
-        elif mark.copy and Relation(names.data_schema, mark.copy) not in snapshot.relations:
+        elif comment.copy and Relation(names.data_schema, comment.copy) not in snapshot.relations:
             yield fault(f"The copy behind {relation(at)} is missing.", remedy=_resync(table))
         if at not in readable:
             grant = snapshot.sql("grant_view", view=relation(at))

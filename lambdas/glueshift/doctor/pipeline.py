@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -11,10 +11,11 @@ from glueshift.aws import NotFoundError, aws_errors
 from glueshift.doctor.findings import Finding, fault, run_checks
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
-from glueshift.sync.ledger import Entry
-from glueshift.sync.sweep import Sweep
+from glueshift.sync.ledger import Entry, Ledger
+from glueshift.sync.targets import Targets
 from glueshift.text import iso_time
-from glueshift.warehouse.connection import retrying
+from glueshift.warehouse.connection import Connection, retrying
+from glueshift.warehouse.reconciler import TimeLeft
 from glueshift.warehouse.sql import identifier
 
 if TYPE_CHECKING:
@@ -27,9 +28,13 @@ _SWEEPS_MISSED = 3
 
 @dataclass
 class Pipeline:
-    parts: Sweep
+    targets: Targets
+    ledger: Ledger
+    connection: Connection
     sqs: "SQSClient"
     dead_letter_queues: list[str]
+    clock: Callable[[], float]
+    time_left: TimeLeft
 
     def examine(self) -> dict[str, Any]:
         """The findings, and the views that the ledger expects Redshift to hold."""
@@ -49,14 +54,14 @@ class Pipeline:
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        return list(self.parts.ledger.entries())
+        return list(self.ledger.entries())
 
     def _connection(self) -> list[Finding]:
-        retrying(lambda: self.parts.reconciler.connection.run("doctor_ping"), 2)
+        retrying(lambda: self.connection.run("doctor_ping"), 2)
         return []
 
     def _catalog(self) -> Iterator[Finding]:
-        catalog = self.parts.targets.catalog
+        catalog = self.targets.catalog
         for database in dict.fromkeys(catalog.databases()):
             try:
                 next(catalog.versions(database), None)
@@ -70,7 +75,7 @@ class Pipeline:
                 )
 
     def _spectrum(self) -> Iterator[Finding]:
-        config, connection = self.parts.targets.config, self.parts.reconciler.connection
+        config, connection = self.targets.config, self.connection
         by_schema = defaultdict(list)
         for entry in sorted(self._entries, key=lambda entry: entry.state != State.READY):
             present = entry.missing_since is None and config.covers(entry.name)
@@ -82,7 +87,7 @@ class Pipeline:
         for schema, _ in connection.run("doctor_schemas"):
             errors = []
             for name in by_schema[schema][:_TABLES_TRIED]:
-                if self.parts.time_left() < 2 * _READ_SECONDS:
+                if self.time_left() < 2 * _READ_SECONDS:
                     yield Finding("warning", f"No time was left to try {schema}.", "Check again.")
                     break
                 try:
@@ -112,9 +117,9 @@ class Pipeline:
                 )
 
     def _sweep(self) -> Iterator[Finding]:
-        notes = self.parts.ledger.sweep_notes()
-        last, interval = notes.get("completed_at"), self.parts.targets.config.sweep_interval
-        if not last or self.parts.clock() - last > _SWEEPS_MISSED * interval:
+        notes = self.ledger.notes()
+        last, interval = notes.get("completed_at"), self.targets.config.sweep_interval
+        if not last or self.clock() - last > _SWEEPS_MISSED * interval:
             yield fault(
                 f"No sweep has finished{f' since {iso_time(last)}' if last else ''}.",
                 remedy="Run `glueshift sync`, and check that the schedule's rule is enabled.",

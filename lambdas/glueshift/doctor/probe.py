@@ -21,14 +21,13 @@ from glueshift.errors import GlueshiftError, PermanentError
 from glueshift.inputs import Section
 from glueshift.object_names import Relation
 from glueshift.planning.desired import Goal, Remove, State, desire
-from glueshift.planning.planner import Learned, Target
-from glueshift.planning.steps import Plan
+from glueshift.planning.planner import Freshness, Target
 from glueshift.protection import Restrictions, RowFilter
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.credentials import Login, Secret
 from glueshift.warehouse.inspection import inspect
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.reconciler import Done, Reconciler, TimeLeft
 from glueshift.warehouse.sql import Sql, identifier, literal, relation
 
 STAGES = ("begin", "finish", "clean")
@@ -143,9 +142,9 @@ class Probe:
 
     def _reconcile(self, policy: Policy, goal: Goal, expected: State) -> None:
         target = Target(self.table, self.config.names, policy, goal)
-        plan = self.reconciler.reconcile(target, Learned(), self.time_left)
-        assert isinstance(plan, Plan)  # the policy is never long-running
-        if plan.state != expected:
+        done = self.reconciler.reconcile(target, Freshness(), self.time_left)
+        assert isinstance(done, Done)  # the policy is never long-running
+        if (plan := done.plan).state != expected:
             raise PermanentError(f"{self.table} is {plan.state}. {plan.reason}")
 
     def _ask(self, action: str, **values: object) -> None:
@@ -181,8 +180,7 @@ class Probe:
 
     def _refusals(self, reader: Connection) -> Iterator[Finding]:
         names = self.config.names
-        target = Target(self.table, names, self._policy, Remove())
-        (built,) = inspect(self.reconciler.connection, target).copies
+        (built,) = inspect(self.reconciler.connection, self.table).copies
         copy = Relation(names.data_schema, str(built.name))
         for what, at in {
             "the copy": copy,

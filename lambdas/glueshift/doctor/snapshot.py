@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from glueshift.config import Config
 from glueshift.object_names import Names, Relation
-from glueshift.planning.existing import Mark
+from glueshift.planning.comment import ViewComment
 from glueshift.warehouse.connection import Connection, Row
 from glueshift.warehouse.sql import Sql, deployment_parts, fill, identifier, placeholders, relation
 
@@ -31,7 +31,7 @@ class Grantee(NamedTuple):
 
 class Stored(NamedTuple):
     owner: str
-    mark: Mark | None
+    comment: ViewComment | None
 
 
 class External(NamedTuple):
@@ -113,7 +113,7 @@ class Snapshot:
     @cached_property
     def relations(self) -> dict[Relation, Stored]:
         return {
-            Relation(schema, name): Stored(owner, Mark.from_json(comment))
+            Relation(schema, name): Stored(owner, ViewComment.parse(comment))
             for schema, name, owner, comment in self._in_our_schemas("doctor_relations")
         }
 

@@ -2,12 +2,10 @@
 
 import json
 import os
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from typing import Any
 
-from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
-from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from glueshift.catalog.events import STATEMENT_CHANGE, parse_changes
@@ -16,8 +14,10 @@ from glueshift.errors import TransientError
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, countdown, logger
 from glueshift.inputs import Section
-from glueshift.sync.actions import ACTIONS, Call
-from glueshift.sync.ledger import Ledger
+from glueshift.sync.actions import Actions
+from glueshift.sync.ledger import Entry, Ledger
+from glueshift.sync.loads import Loads
+from glueshift.sync.report import Report
 from glueshift.sync.scheduler import Queue, Scheduler
 from glueshift.sync.status import gauges
 from glueshift.sync.sweep import Sweep
@@ -32,8 +32,6 @@ from glueshift.warehouse.rendering import Renderer
 # dead-letter queue to messages whose worker crashed.
 RETRY_DELAYS = (2, 10)
 
-Reply = Mapping[str, Any]
-
 
 class SyncFunction:
     def __init__(self, runtime: Runtime) -> None:
@@ -47,39 +45,48 @@ class SyncFunction:
         self.targets = Targets(config, Catalog(config, runtime.session), self.ledger.entries)
         renderer = Renderer(config.names, runtime.setting("SPECTRUM_ROLE"))
         self.reconciler = Reconciler(self.connection, renderer, clock)
-        self.worker = Worker(self.targets, self.ledger, self.reconciler, _data_api(runtime), clock)
+        loads = Loads(self.ledger, _data_api(runtime))
+        self.worker = Worker(self.targets, self.ledger, self.reconciler, loads, clock)
 
-    def __call__(self, event: Any, context: LambdaContext) -> Reply:
+    def __call__(self, event: Any, context: LambdaContext) -> Mapping[str, object]:
         time_left = countdown(context)
         payload = Section("payload", event)
         if "Records" in event:
-            processor = SqsFifoPartialProcessor(skip_group_on_error=True)
-            processor.raise_on_entire_batch_failure = False  # a batch is one message
-            return process_partial_response(
-                event, lambda record: self._message(record, time_left), processor
-            )
+            failed = (r for r in event["Records"] if not self._message(r, time_left))
+            return {"batchItemFailures": [{"itemIdentifier": r["messageId"]} for r in failed]}
         if is_from_cloudformation(event):
             # Not through the queue: a stricter rule must not wait behind other tables' builds.
             if event["RequestType"] != "Delete":
                 config, now = self.runtime.config, self.runtime.clock()
-                self.ledger.note_sweep(deployed=config.digest, deployed_at=now)
+                self.ledger.note(deployed=config.digest, deployed_at=now)
                 self._new_sweep(time_left).run(eager=True, verify=True)
             return {}
         if "detail-type" in event:
             self._event(event, time_left)
             return {}
-        parts = self._new_sweep(time_left)
-        call = Call(payload, parts, lambda: self._examine(parts))
-        work = getattr(call, payload.choice("action", ACTIONS))()
-        payload.finish()
-        reply: Reply = work()
-        return reply
+        actions = Actions(
+            self.targets, self.scheduler, self.connection, partial(self._new_sweep, time_left)
+        )
+        by_name: dict[str, Callable[[Section], Mapping[str, object]]] = {
+            "sweep": actions.sweep,
+            "status": actions.status,
+            "purge": actions.purge,
+            "config": actions.config,
+            "ledger": actions.ledger,
+            "inspect": actions.inspect,
+            "doctor": partial(self._doctor, time_left),
+        }
+        return by_name[payload.choice("action", tuple(by_name))](payload)
 
-    def _examine(self, parts: Sweep) -> dict[str, Any]:
+    def _doctor(self, time_left: TimeLeft, payload: Section) -> dict[str, Any]:
         from glueshift.doctor.pipeline import Pipeline  # late: no event or message needs it
 
-        queues = self.runtime.setting("DEAD_LETTERS").split(",")
-        return Pipeline(parts, self.runtime.client("sqs"), queues).examine()
+        payload.finish()
+        runtime = self.runtime
+        sqs, queues = runtime.client("sqs"), runtime.setting("DEAD_LETTERS").split(",")
+        return Pipeline(
+            self.targets, self.ledger, self.connection, sqs, queues, runtime.clock, time_left
+        ).examine()
 
     def _event(self, event: Mapping[str, Any], time_left: TimeLeft) -> None:
         if event["detail-type"] == STATEMENT_CHANGE:
@@ -93,39 +100,38 @@ class SyncFunction:
                 )
                 self.scheduler.changed(names, suspected=change.deletion or None)
             elif config.covers_database(change.database):
-                self._new_sweep(time_left).run_database(change.database)
+                report = self._new_sweep(time_left).run_database(change.database)
+                if report.problems or not report.complete:  # the next sweep goes over it again
+                    logger.warning(
+                        "Swept a database", complete=report.complete, problems=report.problems
+                    )
 
-    def _message(self, record: SQSRecord, time_left: TimeLeft) -> None:
-        body = json.loads(record.body)
+    def _message(self, record: Mapping[str, Any], time_left: TimeLeft) -> bool:
+        """False to get the message again. The stack's batches are of one message."""
+        body = json.loads(record["body"])
         name = TableName(body["database"], body["table"])
-        retries = int(record.attributes.approximate_receive_count) - 1
+        retries = int(record["attributes"]["ApproximateReceiveCount"]) - 1
         try:
             outcome = self.worker.work(name, time_left, last_try=retries >= len(RETRY_DELAYS))
-        except Exception as error:  # the batch processor would swallow it
-            if isinstance(error, TransientError):
-                logger.warning("Trying a table again", table=str(name), reason=str(error))
-            else:
-                logger.exception("The worker crashed", table=str(name))
-            delay = RETRY_DELAYS[min(retries, len(RETRY_DELAYS) - 1)]
-            self.queue.redeliver_in(record.receipt_handle, delay)
-            raise
-        logger.info("Looked at a table", table=str(name), outcome=outcome)
-
-    def _report(self, sweep: Sweep, complete: bool) -> None:
-        logger.info("Swept", complete=complete, queued=len(sweep.queued), problems=sweep.problems)
-        counts = gauges(sweep.entries.values(), self.runtime.config, self.runtime.clock())
-        self.runtime.count(counts | {"Sweeps": 1, "SweepProblems": len(sweep.problems)})
+        except TransientError as error:
+            logger.warning("Trying a table again", table=str(name), reason=str(error))
+        except Exception:
+            logger.exception("The worker crashed", table=str(name))
+        else:
+            logger.info("Looked at a table", table=str(name), outcome=outcome)
+            return True
+        delay = RETRY_DELAYS[min(retries, len(RETRY_DELAYS) - 1)]
+        self.queue.redeliver_in(record["receiptHandle"], delay)
+        return False
 
     def _new_sweep(self, time_left: TimeLeft) -> Sweep:
-        return Sweep(
-            self.targets,
-            self.ledger,
-            self.scheduler,
-            self.reconciler,
-            self.runtime.clock,
-            time_left,
-            self._report,
-        )
+        return Sweep(self.targets, self.scheduler, self.reconciler, time_left, self._swept)
+
+    def _swept(self, report: Report, entries: Iterable[Entry]) -> None:
+        queued, problems = len(report.queued), report.problems
+        logger.info("Swept", complete=report.complete, queued=queued, problems=problems)
+        counts = gauges(entries, self.runtime.config, self.runtime.clock())
+        self.runtime.count(counts | {"Sweeps": 1, "SweepProblems": len(problems)})
 
 
 def _data_api(runtime: Runtime) -> DataApi:

@@ -3,13 +3,14 @@
 import string
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 
 from glueshift.catalog.lookup import SourceColumn, SourceTable
-from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported
+from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, stored_form
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import MAX_NAME_BYTES, RECORD_TYPE, column_names
+from glueshift.protection import Restrictions
 from glueshift.text import byte_length, digest
 
 # Spectrum stops at 1,598 and a view at 1,600; an incremental copy adds hidden columns of its own.
@@ -105,6 +106,11 @@ def hold_by_policy(policy: Policy) -> Hold | None:
     return None
 
 
+def allowed_by(policy: Policy) -> Restrictions | None:
+    """The most that a view may show, whatever the catalog says. None: nothing."""
+    return None if hold_by_policy(policy) else policy.restrictions
+
+
 def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
     if hold := hold_by_policy(policy):
         return hold
@@ -150,11 +156,12 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         )
     sort_key = tuple(names[label] for label in policy.sort_key if label in names)
     dist_key = names.get(policy.dist_key or "")
-    # Every source column counts: changing even an unused one makes a copy unrefreshable.
+    # Every source column counts: changing even an unused one makes a copy unrefreshable. A copy's
+    # name holds this, so a part that is added must be left out while it has its default.
     fingerprint = digest(
         source.identity,
         source.glue_database,
-        [astuple(column) for column in source.columns],
+        [(column.name, stored_form(column.type)) for column in source.columns],
         [(column.name, column.source.path, column.type) for column in columns],
         policy.restrictions.rows.column,
         policy.storage,

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import CopyName, Names, Relation
+from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import Goal, Hold, Remove, Serve, State
-from glueshift.planning.existing import Column, Copy, Existing, Mark, View
+from glueshift.planning.existing import Column, Copy, Existing, View
 from glueshift.planning.steps import (
+    Action,
     Build,
     CreateSchema,
     DropCopy,
@@ -16,7 +18,11 @@ from glueshift.planning.steps import (
     Refresh,
     Step,
 )
+from glueshift.protection import Protection, Restrictions, Treatment, ViewColumn
 from glueshift.table_names import TableName
+from glueshift.text import digest
+
+_DELETED = "It was deleted from the catalog."
 
 
 @dataclass(frozen=True)
@@ -30,55 +36,66 @@ class Target:
     def view(self) -> Relation:
         return self.names.view(self.table)
 
+    @property
+    def allowed(self) -> Restrictions | None:
+        """The most that its view may show now. None: nothing."""
+        closed = isinstance(self.goal, Hold) and self.goal.closed
+        return None if closed else self.policy.restrictions
+
+    @property
+    def glue_database(self) -> str:
+        return self.goal.glue_database if isinstance(self.goal, Serve) else self.table.database
+
+    @property
+    def digest(self) -> str:
+        """While this stays the same, only new rows can give the table anything to do."""
+        goal: object = None
+        if isinstance(self.goal, Serve):
+            goal = (self.goal.fingerprint, self.goal.caveats)
+        elif isinstance(self.goal, Hold):
+            goal = (self.goal.state, self.goal.reason, self.goal.closed)
+        return digest(goal, self.policy.digest, self.view.schema)
+
 
 @dataclass(frozen=True)
-class Learned:
-    """What this attempt found out that Redshift's catalog does not show."""
+class Freshness:
+    """What is known of the copies' rows, which Redshift's catalog does not show."""
 
     loaded: str | None = None  # the copy that has just been built or refreshed
     unrefreshable: str | None = None
+    rows_unchanged: bool = False  # since the copy behind the view was loaded
 
 
-def plan(target: Target, existing: Existing, learned: Learned) -> Plan:
+def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     if isinstance(target.goal, Remove):
         return _remove(target, existing)
-    tightening = tighten(target, existing)
-    marks = {step.view: step.mark for step in tightening}
-    views = tuple(replace(v, mark=marks.get(v.relation, v.mark)) for v in existing.views)
+    tightening = tighten(target.table, existing, target.allowed)
+    comments = {step.view: step.comment for step in tightening}
+    views = tuple(replace(v, comment=comments.get(v.relation, v.comment)) for v in existing.views)
     existing = replace(existing, views=views)
     if isinstance(target.goal, Hold):
         rest = _hold(target.goal, existing)
     elif obstacle := _obstacle(target, existing):
         rest = _hold(Hold(State.FAILED, obstacle), existing)
     else:
-        rest = _serve(target, target.goal, existing, learned)
+        rest = _serve(target, target.goal, existing, known)
+    if tightening and rest.action in ("skip", "none"):
+        rest = replace(rest, action="tighten" if tightening[0].comment.copy else "close")
     return replace(rest, steps=(*tightening, *rest.steps))
 
 
-def tighten(target: Target, existing: Existing) -> list[Publish]:
-    """Take away, in place and without a new copy, whatever the policy no longer allows."""
-    closed = isinstance(target.goal, Hold) and target.goal.closed
+def tighten(table: TableName, existing: Existing, allowed: Restrictions | None) -> list[Publish]:
+    """Take away, in place and without a new copy, whatever is no longer allowed."""
     copies = {str(copy.name) for copy in existing.copies}
     steps = []
     for view in existing.views:
-        mark = view.mark
-        if (
-            closed
-            or mark is None
-            or mark.copy not in copies
-            or mark.record_type_column != target.policy.restrictions.rows.column
-        ):
-            mark = Mark(target.table)
-        else:
-            blank = tuple(
-                column.name
-                for column in view.columns
-                if column.name in mark.blank
-                or not target.policy.restrictions.shows(mark.source_of(column.name))
-            )
-            mark = replace(mark, blank=blank)
-        if mark != view.mark:
-            steps.append(Publish(view.relation, view.columns, mark, "replace"))
+        comment = ViewComment(table)
+        if view.comment and view.comment.copy in copies:
+            narrowed = view.comment.protection.narrowed_to(allowed)
+            if narrowed.rows:
+                comment = replace(view.comment, protection=narrowed)
+        if comment != view.comment:
+            steps.append(Publish(view.relation, view.columns, comment, "replace"))
     return steps
 
 
@@ -98,39 +115,44 @@ def _obstacle(target: Target, existing: Existing) -> str | None:
 
 def _hold(goal: Hold, existing: Existing) -> Plan:
     view = next((view.relation for view in existing.views), None)
-    if goal.state is State.RETAINED and not (view or existing.copies):
-        return Plan((), State.GONE)
-    serving = any(view.mark and view.mark.copy for view in existing.views)
-    if serving and goal.state is not State.RETAINED:
-        return Plan((), State.FAILED, f"{goal.reason} The last good copy keeps serving.", view)
-    return Plan((), goal.state, goal.reason, view)
+    if goal.state is State.RETAINED:
+        kept = view or existing.copies
+        return Plan((), State.RETAINED, goal.reason, view) if kept else Plan((), State.GONE)
+    if _served(existing):
+        return Plan(
+            (), State.FAILED, f"{goal.reason} The last good copy keeps serving.", view, "skip"
+        )
+    return Plan((), goal.state, goal.reason, view, "skip")
 
 
 def _remove(target: Target, existing: Existing) -> Plan:
     steps = [step for view in existing.views for step in _retire(target, view)]
     steps += _drop(existing.copies)
     kept = next((view.relation for view in existing.views if view.dependents), None)
+    removal = Plan((), State.GONE, action="skip")
+    if steps:
+        removal = Plan(tuple(steps), State.GONE, action="drop", cause=_DELETED)
     if blockers := _dependents(*existing.views, *existing.copies):
         reason = (
             f"The table is gone and shows no rows, but its drop is blocked by {blockers}. "
             "Drop that, then run `glueshift sync` on the table."
         )
-        return Plan(tuple(steps), State.DEGRADED, reason, kept)
-    return Plan(tuple(steps), State.GONE)
+        return replace(removal, state=State.DEGRADED, reason=reason, view=kept)
+    return removal
 
 
-def _serve(target: Target, goal: Serve, existing: Existing, learned: Learned) -> Plan:
-    copy, steps = _load(target, goal, existing, learned)
-    served = {view.mark.copy for view in existing.views if view.mark}
+def _serve(target: Target, goal: Serve, existing: Existing, known: Freshness) -> Plan:
+    copy, steps = _load(target, goal, existing, known)
+    action, cause = _summary(steps, existing)
     others = [other for other in existing.copies if other.name != copy.name]
     # Leftovers go before a load, so that failing again and again cannot fill the disk.
-    leftovers = [other for other in others if steps and str(other.name) not in served]
+    leftovers = [other for other in others if steps and str(other.name) not in _served(existing)]
     steps = [*_drop(leftovers), *steps]
 
     view = next((view for view in existing.views if view.relation == target.view), None)
     superseded = [other for other in existing.views if other is not view]
     publish = _publish(target, goal, copy, view, existing)
-    if view is None or (view.columns, view.mark) != (publish.columns, publish.mark):
+    if view is None or (view.columns, view.comment) != (publish.columns, publish.comment):
         steps.append(publish)
     steps += [step for old in superseded for step in _retire(target, old)]
     steps += _drop([other for other in others if other not in leftovers])
@@ -147,22 +169,23 @@ def _serve(target: Target, goal: Serve, existing: Existing, learned: Learned) ->
             f"An old object cannot be dropped while {blockers} depends on it. Drop that."
         )
     state = State.DEGRADED if caveats else State.READY
-    return Plan(tuple(steps), state, " ".join(caveats) or None, target.view)
+    return Plan(tuple(steps), state, " ".join(caveats) or None, target.view, action, cause)
 
 
 def _load(
-    target: Target, goal: Serve, existing: Existing, learned: Learned
+    target: Target, goal: Serve, existing: Existing, known: Freshness
 ) -> tuple[Copy, list[Step]]:
     """The copy to serve, and the steps that make it current."""
     fitting = [copy for copy in existing.copies if copy.name.fingerprint == goal.fingerprint]
     copy = max(fitting, key=lambda copy: copy.name.generation, default=None)
-    if copy and str(copy.name) == learned.loaded:
+    current = {known.loaded, *(_served(existing) if known.rows_unchanged else ())}
+    if copy and str(copy.name) in current:
         return copy, []
     steps: list[Step] = []
     external = target.names.external_schema(goal.glue_database)
     if external not in existing.schemas:  # any copy was made from a schema that is gone
         steps.append(CreateSchema(external, goal.glue_database))
-    elif copy and goal.storage != TABLE and str(copy.name) != learned.unrefreshable:
+    elif copy and goal.storage != TABLE and str(copy.name) != known.unrefreshable:
         return copy, [Refresh(copy.name)]
     if target.names.data_schema not in existing.schemas:
         steps.append(CreateSchema(target.names.data_schema))
@@ -173,19 +196,47 @@ def _load(
     return Copy(name, goal.storage, columns), [*steps, Build(target.table, name, goal)]
 
 
+def _summary(load: list[Step], existing: Existing) -> tuple[Action, str | None]:
+    match load:
+        case [*_, Refresh()]:
+            return "refresh", "Its rows may have changed."
+        case [*_, Build()] if not existing.views:
+            return "create", "It has no view yet."
+        case [*_, Build(copy=new)]:
+            if all(old.name.fingerprint != new.fingerprint for old in existing.copies):
+                return "rebuild", "Its definition or its rules changed."
+            return (
+                "rebuild",
+                "Its rows may have changed, and its copy cannot be refreshed in place.",
+            )
+    return "none", None
+
+
 def _publish(
     target: Target, goal: Serve, copy: Copy, view: View | None, existing: Existing
 ) -> Publish:
-    sources = {c.name: c.source.key for c in goal.columns if c.source.key != (c.name,)}
-    mark = Mark(target.table, str(copy.name), target.policy.restrictions.rows.column, (), sources)
+    in_place = view is not None and (view.columns == copy.columns or bool(view.dependents))
+    columns = view.columns if view and in_place else copy.columns
+    sources, available = {c.name: c.source.key for c in goal.columns}, set(copy.columns)
+    treated = (
+        ViewColumn(
+            column.name,
+            sources.get(column.name, (column.name,)),
+            Treatment.SHOWN if column in available else Treatment.BLANK,
+        )
+        for column in columns
+    )
+    protection = Protection(target.policy.restrictions.rows, tuple(treated))
+    comment = ViewComment(target.table, str(copy.name), protection)
     if view is None:
         new_schema = target.view.schema not in existing.schemas
-        return Publish(target.view, copy.columns, mark, "create", new_schema)
-    if view.columns != copy.columns and not view.dependents:
-        return Publish(target.view, copy.columns, mark, "recreate")
-    available = set(copy.columns)
-    blank = tuple(column.name for column in view.columns if column not in available)
-    return Publish(target.view, view.columns, replace(mark, blank=blank), "replace")
+        return Publish(target.view, columns, comment, "create", new_schema)
+    return Publish(target.view, columns, comment, "replace" if in_place else "recreate")
+
+
+def _served(existing: Existing) -> set[str]:
+    """The copies that readers get rows from."""
+    return {view.comment.copy for view in existing.views if view.comment and view.comment.copy}
 
 
 def _retire(target: Target, view: View) -> list[Step]:
@@ -193,8 +244,8 @@ def _retire(target: Target, view: View) -> list[Step]:
     superseded = isinstance(target.goal, Serve)
     if not view.dependents:
         return [DropView(target.table, view.relation, superseded)]
-    empty = Mark(target.table)
-    if view.mark == empty:
+    empty = ViewComment(target.table)
+    if view.comment == empty:
         return []
     return [Publish(view.relation, view.columns, empty, "replace", superseded=superseded)]
 

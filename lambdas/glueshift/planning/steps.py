@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from glueshift.object_names import CopyName, Relation
+from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import Serve, State
-from glueshift.planning.existing import Column, Mark
+from glueshift.planning.existing import Column
 from glueshift.table_names import TableName
 
 
@@ -33,7 +34,7 @@ class Publish:
 
     view: Relation
     columns: tuple[Column, ...]
-    mark: Mark
+    comment: ViewComment
     how: Literal["create", "replace", "recreate"]
     create_schema: bool = False
     superseded: bool = False  # a view under an earlier prefix, so no part of the table's history
@@ -53,6 +54,7 @@ class DropCopy:
 
 
 Step = CreateSchema | Build | Refresh | Publish | DropView | DropCopy
+Action = Literal["create", "refresh", "rebuild", "tighten", "close", "drop", "skip", "none"]
 
 
 @dataclass(frozen=True)
@@ -63,3 +65,5 @@ class Plan:
     state: State
     reason: str | None = None
     view: Relation | None = None
+    action: Action = "none"  # the steps in one word
+    cause: str | None = None  # why they are needed

@@ -1,120 +1,106 @@
-"""What an operator may ask of the sync function, as docs/commands.md describes it."""
+"""What an operator may ask of the sync function, as docs/commands.md describes it.
+
+Each action reads and checks its whole payload before it changes anything.
+"""
 
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from glueshift.catalog.lookup import Missing, SourceTable
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 from glueshift.paging import fitting
+from glueshift.sync.ledger import FIRST_FIELDS
+from glueshift.sync.replies import PROTOCOL, LedgerReply, StatusReply, SweepReply
+from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.status import describe
 from glueshift.sync.sweep import Sweep
+from glueshift.sync.targets import Targets
 from glueshift.table_names import TableName
 from glueshift.text import iso_time
-from glueshift.warehouse.connection import retrying
+from glueshift.warehouse.connection import Connection, Row, retrying
 from glueshift.warehouse.inspection import INSPECTION_PARAMETERS
-
-Reply = dict[str, Any]
-Work = Callable[[], Reply]
-
-# `ledger`, `inspect` and `doctor` serve the command of the same version, and are not public.
-ACTIONS = ("sweep", "status", "purge", "config", "ledger", "inspect", "doctor")
 
 
 @dataclass(frozen=True)
-class Call:
-    """One method for each action. It parses the payload, and returns the work."""
+class Actions:
+    targets: Targets
+    scheduler: Scheduler
+    connection: Connection
+    new_sweep: Callable[[], Sweep]
 
-    payload: Section
-    parts: Sweep  # not yet run; it holds the ledger, the catalog and the connection
-    examine: Work
+    def sweep(self, payload: Section) -> SweepReply:
+        tables, eager, verify = _tables(payload), payload.flag("eager"), payload.flag("verify")
+        payload.finish()
+        for name in tables:
+            self._require_refreshable(name)
+        report = self.new_sweep().run(tables, eager=eager, verify=verify)
+        return {
+            "complete": report.complete,
+            "queued": len(report.queued),
+            "problems": report.problems,
+        }
 
-    def sweep(self) -> Work:
-        tables, sweep = self._tables(), self.parts
-        eager, verify = self.payload.flag("eager"), self.payload.flag("verify")
+    def status(self, payload: Section) -> StatusReply:
+        after, ledger = payload.optional_text("after"), self.scheduler.ledger
+        payload.finish()
+        (entries, more), notes = ledger.page(after), ledger.notes()
+        return {
+            "tables": list(filter(None, map(describe, entries))),
+            "next": more,
+            "sweep": {
+                "completed_at": iso_time(at) if (at := notes.get("completed_at")) else None,
+                "problems": json.loads(notes.get("problems", "[]")),
+            },
+        }
 
-        def work() -> Reply:
-            for name in tables:
-                self._require_refreshable(name)
-            sweep.scheduler.changed(tables, "forced")
-            sweep.queued.update(tables)
-            complete = sweep.run(eager=eager, verify=verify)
-            return {"complete": complete, "queued": len(sweep.queued), "problems": sweep.problems}
+    def purge(self, payload: Section) -> dict[str, int]:
+        tables = _tables(payload)
+        payload.finish()
+        for name in tables:
+            self._require_purgeable(name)
+        self.scheduler.changed(tables, "purged")
+        return {"queued": len(tables)}
 
-        return work
+    def config(self, payload: Section) -> dict[str, str]:
+        payload.finish()
+        return {"config": self.targets.config.text}
 
-    def status(self) -> Work:
-        after, ledger = self.payload.optional_text("after"), self.parts.ledger
+    def ledger(self, payload: Section) -> LedgerReply:
+        """Private, for `plan`. The first release's command refuses a field that it lacks."""
+        after, first = payload.optional_text("after"), _protocol(payload) == 1
+        payload.finish()
+        entries, more = self.scheduler.ledger.page(after)
+        rows = [asdict(entry) for entry in entries]
+        if first:
+            rows = [{key: row[key] for key in FIRST_FIELDS} for row in rows]
+        return {"entries": rows, "next": more}
 
-        def work() -> Reply:
-            (entries, more), notes = ledger.page(after), ledger.sweep_notes()
-            return {
-                "tables": list(filter(None, map(describe, entries))),
-                "next": more,
-                "sweep": {
-                    "completed_at": notes.get("completed_at") and iso_time(notes["completed_at"]),
-                    "problems": json.loads(notes.get("problems", "[]")),
-                },
-            }
-
-        return work
-
-    def purge(self) -> Work:
-        tables = self._tables()
-
-        def work() -> Reply:
-            for name in tables:
-                self._require_purgeable(name)
-            self.parts.scheduler.changed(tables, "purged")
-            return {"queued": len(tables)}
-
-        return work
-
-    def config(self) -> Work:
-        return lambda: {"config": self.parts.targets.config.text}
-
-    def ledger(self) -> Work:
-        after = self.payload.optional_text("after")
-
-        def work() -> Reply:
-            entries, more = self.parts.ledger.page(after)
-            return {"entries": list(map(asdict, entries)), "next": more}
-
-        return work
-
-    def inspect(self) -> Work:
-        """Rows of Redshift's catalog, for as many of the first tables as one reply holds."""
-        asked, connection = self.payload.items("tables"), self.parts.reconciler.connection
+    def inspect(self, payload: Section) -> dict[str, list[list[Row]]]:
+        """Private, for `plan`: Redshift's catalog, for as many tables as one reply holds."""
+        asked = payload.items("tables")
+        _protocol(payload)
+        payload.finish()
         if not all(isinstance(one, list) and len(one) == INSPECTION_PARAMETERS for one in asked):
-            raise self.payload.error("the command and the deployment are of different versions.")
-        return lambda: retrying(
-            lambda: {"tables": fitting(connection.run("inspect_table", *one) for one in asked)}, 2
-        )
-
-    def doctor(self) -> Work:
-        return self.examine
-
-    def _tables(self) -> list[TableName]:
-        texts = self.payload.texts("tables", ())
-        return [self.payload.parsed("tables", TableName.parse, text) for text in texts]
+            raise payload.error("tables is not as `glueshift plan` sends it.")
+        run = self.connection.run
+        return {"tables": retrying(lambda: fitting(run("inspect_table", *t) for t in asked), 2)}
 
     def _has_status(self, name: TableName) -> bool:
-        entry = self.parts.ledger.entry(name)
+        entry = self.scheduler.ledger.entry(name)
         return bool(entry and describe(entry))
 
     def _require_refreshable(self, name: TableName) -> None:
-        targets = self.parts.targets
         if self._has_status(name):
             return
-        if not targets.config.covers(name):
+        if not self.targets.config.covers(name):
             raise InvalidInputError(f"{name} is out of scope. See `databases` and `exclude`.")
-        if isinstance(targets.catalog.read(name), Missing):
+        if isinstance(self.targets.catalog.read(name), Missing):
             raise InvalidInputError(f"{name} is not in the catalog. Check its spelling.")
 
     def _require_purgeable(self, name: TableName) -> None:
-        targets = self.parts.targets
+        targets = self.targets
         if not self._has_status(name):
             raise InvalidInputError(f"{name} has nothing to purge. See `glueshift status`.")
         if targets.config.covers(name) and isinstance(targets.catalog.read(name), SourceTable):
@@ -122,3 +108,16 @@ class Call:
                 f"{name} is in the catalog and in scope, so it would be built again. "
                 "Exclude it in the configuration first."
             )
+
+
+def _tables(payload: Section) -> list[TableName]:
+    texts = payload.texts("tables", ())
+    return [payload.parsed("tables", TableName.parse, text) for text in texts]
+
+
+def _protocol(payload: Section) -> int:
+    if (protocol := payload.integer("protocol", 1)) > PROTOCOL:
+        raise InvalidInputError(
+            "The deployment is older than this command. Run `cdk deploy` to upgrade it."
+        )
+    return protocol

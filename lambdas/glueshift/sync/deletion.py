@@ -40,7 +40,8 @@ def brake(sync: Sync, entries: Iterable[Entry], now: float) -> BrakeHold | None:
         elif entry.view:
             total += 1
             going = entry.suspected or entry.missing_since is not None
-            deleted += going and entry.state != State.DEGRADED  # degraded: dropped, but for a shell
+            # A degraded one was dropped already; only its empty view stays, for a dependent.
+            deleted += going and entry.state != State.DEGRADED
     if deleted < BRAKE_MINIMUM or deleted * 100 <= total * sync.max_delete_percent:
         return None
     return BrakeHold(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import astuple, dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, cast
 
 from botocore.exceptions import ClientError
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 Value = str | float | bool | None
+Ask = Literal["forced", "purged"]
 
 # Table names are folded to lower case, so no table has this key.
 _SWEEP = TableName("GLUESHIFT", "SWEEP")
@@ -45,8 +46,8 @@ class Entry:
 
     version: str | None = None  # the catalog's, as last dealt with
     data_version: str | None = None
-    policy: str | None = None  # the configuration that the view is known to obey
-    basis: str | None = None  # the target behind `state`; unset while Redshift is being changed
+    policy: str | None = None  # the stamp of the rules that the view is known to obey
+    basis: str | None = None  # the digest of the Target that gave `state`; unset during work
     job: str | None = None
 
     suspected: bool = False  # reported deleted, and not yet looked at
@@ -61,8 +62,48 @@ class Entry:
     def is_due(self, now: float) -> bool:
         return self.due_at is not None and self.due_at <= now
 
+    @classmethod
+    def from_stored(cls, name: TableName, values: Mapping[str, Any]) -> Self:
+        """Attributes from a later release are ignored, so that a deploy can roll back."""
+        return cls(name, **{key: values[key] for key in values.keys() & _ATTRIBUTES})
 
-_FIELDS = frozenset(field.name for field in fields(Entry))
+
+class EntryChange(TypedDict, total=False):
+    """What a writer may set, where None restores the default. The counters rise by `mark`."""
+
+    done: int
+    queued_at: float | None
+    due_at: float | None
+    state: str
+    reason: str | None
+    view: str | None
+    refreshed_at: float | None
+    failures: int | None
+    deferred: bool | None
+    version: str | None
+    data_version: str | None
+    policy: str | None
+    basis: str | None
+    job: str | None
+    suspected: bool | None
+    missing_since: float | None
+    braked: bool | None
+    dropped_at: float | None
+
+
+class Notes(TypedDict, total=False):
+    """The ledger's one item about the whole deployment."""
+
+    deployed: str  # the configuration's digest
+    deployed_at: float
+    restored: bool
+    resume_at: str | None  # the database in which the last sweep ran out of time
+    completed_at: float
+    problems: str  # a JSON list
+
+
+_ATTRIBUTES = frozenset(field.name for field in fields(Entry)) - {"name"}
+FIRST_FIELDS = [field.name for field in fields(Entry)][:22]  # so new ones go at the end
 
 
 class Ledger:
@@ -70,7 +111,9 @@ class Ledger:
         self._client = client
         self._table = table
 
-    def mark(self, name: TableName, now: float, ask: str | None, **values: Value) -> bool:
+    def mark(
+        self, name: TableName, now: float, ask: Ask | None, **values: Unpack[EntryChange]
+    ) -> bool:
         """Record a change. True if no message is on its way, so the caller must send one."""
         raised = "if_not_exists(#wanted, :zero) + :one"
         sets = [f"#{counter} = {raised}" for counter in filter(None, [ask, "wanted"])]
@@ -88,8 +131,9 @@ class Ledger:
         values: dict[str, Value] = {"view": view, "policy": None, "basis": None}
         self._update(name, values, ["#wanted = if_not_exists(#wanted, :zero)"], {"zero": 0})
 
-    def update(self, name: TableName, **values: Value) -> None:
-        self._update(name, values, condition=_EXISTS)
+    def update(self, name: TableName, **values: Unpack[EntryChange]) -> None:
+        if values:
+            self._update(name, values, condition=_EXISTS)
 
     def forget(self, entry: Entry) -> None:
         """Remove an entry, unless a change has come since it was read."""
@@ -124,11 +168,11 @@ class Ledger:
         last = page.get("LastEvaluatedKey")
         return entries, json.dumps(astuple(_entry(last).name)) if last else None
 
-    def sweep_notes(self) -> dict[str, Any]:
+    def notes(self) -> Notes:
         item = self._get(_SWEEP) or {}
-        return {key: _decode(item[key]) for key in item.keys() - _key(_SWEEP).keys()}
+        return cast(Notes, {key: _decode(value) for key, value in item.items()})
 
-    def note_sweep(self, **values: Value) -> None:
+    def note(self, **values: Unpack[Notes]) -> None:
         self._update(_SWEEP, values)
 
     def _get(self, name: TableName) -> Mapping[str, Any] | None:
@@ -141,7 +185,7 @@ class Ledger:
     def _update(
         self,
         name: TableName,
-        values: Mapping[str, Value],
+        values: Mapping[str, Any],
         sets: list[str] | None = None,
         operands: Mapping[str, Value] | None = None,
         condition: str | None = None,
@@ -195,9 +239,8 @@ def _key(name: TableName) -> dict[str, Any]:
 
 
 def _entry(item: Mapping[str, Any]) -> Entry:
-    """Attributes from a later release are ignored, so that a deploy can roll back."""
     name = TableName(item["database"]["S"], item["table"]["S"])
-    return Entry(name, **{key: _decode(item[key]) for key in item.keys() & _FIELDS})
+    return Entry.from_stored(name, {key: _decode(value) for key, value in item.items()})
 
 
 def _encode(value: Value) -> Any:

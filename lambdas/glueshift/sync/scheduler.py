@@ -2,13 +2,14 @@
 
 import json
 import uuid
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Unpack
 
 from glueshift.aws import aws_errors
 from glueshift.errors import GlueshiftError, TransientError
-from glueshift.sync.ledger import Ledger, Value
+from glueshift.sync.ledger import Ask, EntryChange, Ledger
 from glueshift.table_names import TableName
 from glueshift.text import digest
 
@@ -51,27 +52,39 @@ class Queue:
 
 
 @dataclass(frozen=True)
+class Batch:
+    """Changes that are in the ledger, and whose messages are still to be sent."""
+
+    ledger: Ledger
+    clock: Callable[[], float]
+    unsent: list[TableName] = field(default_factory=list)
+
+    def add(self, name: TableName, ask: Ask | None = None, **values: Unpack[EntryChange]) -> None:
+        if self.ledger.mark(name, self.clock(), ask, **values):
+            self.unsent.append(name)
+
+
+@dataclass(frozen=True)
 class Scheduler:
     ledger: Ledger
     queue: Queue
     clock: Callable[[], float]
 
-    def changed(
-        self,
-        names: Iterable[TableName],
-        ask: Literal["forced", "purged"] | None = None,
-        **values: Value,
-    ) -> None:
+    @contextmanager
+    def batch(self) -> Iterator[Batch]:
         """All are marked before any is sent, so the first worker sees the whole of a deletion."""
-        unsent: list[TableName] = []
+        batch = Batch(self.ledger, self.clock)
         try:
+            yield batch
+        finally:
+            self._send(batch.unsent)
+
+    def changed(
+        self, names: Iterable[TableName], ask: Ask | None = None, **values: Unpack[EntryChange]
+    ) -> None:
+        with self.batch() as batch:
             for name in names:
-                if self.ledger.mark(name, self.clock(), ask, **values):
-                    unsent.append(name)
-        except Exception:
-            self._send(unsent)
-            raise
-        self._send(unsent)
+                batch.add(name, ask, **values)
 
     def requeue(self, names: Sequence[TableName]) -> None:
         """Send a message for work that is already marked."""

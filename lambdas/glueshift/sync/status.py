@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from glueshift.config import Config
 from glueshift.planning.desired import State
 from glueshift.sync.ledger import Entry
+from glueshift.sync.replies import TableStatus
 from glueshift.text import iso_time
 
 _SERVING = (State.READY, State.DEGRADED)
 
 
-def describe(entry: Entry) -> dict[str, Any] | None:
+def describe(entry: Entry) -> TableStatus | None:
     """None for a table that no longer exists."""
     state, reason = entry.state, entry.reason
     if entry.job and entry.pending:
@@ -30,7 +30,7 @@ def describe(entry: Entry) -> dict[str, Any] | None:
         "state": str(state),
         "reason": reason,
         "view": entry.view,
-        "refreshed_at": entry.refreshed_at and iso_time(entry.refreshed_at),
+        "refreshed_at": iso_time(entry.refreshed_at) if entry.refreshed_at else None,
         "wanted": entry.wanted,
         "done": entry.done,
         "deleted": entry.missing_since is not None,

@@ -21,7 +21,7 @@ class Targets:
     entries: Callable[[], Iterable[Entry]]  # read only when a drop is at hand
 
     def look(self, entry: Entry, now: float) -> tuple[Target, Lookup | None]:
-        """The found is None out of scope, where the catalog may not even be readable."""
+        """Out of scope the catalog is not asked, since it may not even be readable."""
         policy = self.config.policy(entry.name)
         found = self.catalog.read(entry.name) if policy.in_scope else None
         goal: Goal
@@ -39,22 +39,6 @@ class Targets:
             goal = self._missing(entry, now)
         return Target(entry.name, self.config.names, policy, goal), found
 
-    def by_policy_alone(self, name: TableName) -> Target:
-        """Enough to tighten a view by."""
-        policy = self.config.policy(name)
-        goal = hold_by_policy(policy) or Hold(State.PENDING, "")
-        return Target(name, self.config.names, policy, goal)
-
-    def stamp(self, name: TableName, version: str | None) -> str:
-        """Differs whenever a deploy changes what should happen to this table."""
-        sync = self.config.sync
-        deletion = (sync.keep_deleted, sync.delete_grace, sync.max_delete_percent)
-        return digest(
-            self.config.policy(name).digest,
-            self.config.names.view_schema_prefix,
-            deletion if version == Missing.version else None,
-        )
-
     def _missing(self, entry: Entry, now: float) -> Goal:
         sync = self.config.sync
         since = now if entry.missing_since is None else entry.missing_since
@@ -62,3 +46,14 @@ class Targets:
         if hold is None and entry.view:
             hold = brake(sync, self.entries(), now)
         return hold or Remove()
+
+
+def policy_stamp(config: Config, name: TableName, version: str | None) -> str:
+    """Differs whenever a deploy changes what should happen to this table. The ledger stores it."""
+    sync = config.sync
+    deletion = (sync.keep_deleted, sync.delete_grace, sync.max_delete_percent)
+    return digest(
+        config.policy(name).digest,
+        config.names.view_schema_prefix,
+        deletion if version == Missing.version else None,
+    )

@@ -156,8 +156,12 @@ def retrying(work: Callable[[], T], attempts: int) -> T:
         try:
             return work()
         except ConflictError:
-            time.sleep(random.uniform(0, min(2.0, 0.1 * 2**attempt)))
+            back_off(attempt)
     return work()
+
+
+def back_off(attempt: int) -> None:
+    time.sleep(random.uniform(0, min(2.0, 0.1 * 2**attempt)))
 
 
 def _report(error: Exception) -> dict[str, str] | None:

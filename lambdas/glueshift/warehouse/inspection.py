@@ -4,10 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
-from glueshift.object_names import RECORD_TYPE, CopyName, Relation
-from glueshift.planning.desired import Serve
-from glueshift.planning.existing import Column, Copy, Existing, Mark, View
-from glueshift.planning.planner import Target
+from glueshift.object_names import RECORD_TYPE, CopyName, Names, Relation
+from glueshift.planning.comment import ViewComment
+from glueshift.planning.existing import Column, Copy, Existing, View
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, Row
 
@@ -16,27 +15,29 @@ INSPECTION_PARAMETERS = 9
 
 @dataclass(frozen=True)
 class Inventory:
-    views: dict[Relation, TableName | None]  # None where the comment is not ours
+    views: dict[Relation, ViewComment | None]  # None where the comment is not ours
     copies: dict[CopyName, str]  # with the storage of each
 
 
-def inspect(connection: Connection, target: Target) -> Existing:
-    return existing_in(connection.run("inspect_table", *inspection_parameters(target)), target)
+def inspect(connection: Connection, table: TableName, glue_database: str = "") -> Existing:
+    """Given a Glue database, it also looks for the external schema over that."""
+    names = connection.names
+    rows = connection.run("inspect_table", *inspection_parameters(names, table, glue_database))
+    return existing_in(rows, names, table)
 
 
-def inspection_parameters(target: Target) -> list[str]:
-    names, view, goal = target.names, target.view, target.goal
-    stem = CopyName.stem_of(target.table)
-    database = goal.glue_database if isinstance(goal, Serve) else target.table.database
+def inspection_parameters(names: Names, table: TableName, glue_database: str) -> list[str]:
+    view, stem = names.view(table), CopyName.stem_of(table)
     return [
+        # A copy's name goes on in hex digits, all of which sort from 0 to before g.
         *(f"{stem}_0", f"{stem}_g", names.data_schema),
         *(view.name, view.schema, stem),
-        *(view.schema, names.data_schema, names.external_schema(database)),
+        *(view.schema, names.data_schema, names.external_schema(glue_database)),
     ]
 
 
-def existing_in(rows: list[Row], target: Target) -> Existing:
-    names, view = target.names, target.view
+def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
+    view = names.view(table)
     schemas: dict[str, str] = {}
     relations: dict[Relation, tuple[str, str, str | None]] = {}
     columns: dict[Relation, list[Column]] = defaultdict(list)
@@ -56,16 +57,16 @@ def existing_in(rows: list[Row], target: Target) -> Existing:
     # A view of ours over one of these copies is this table's, whatever its name and comment.
     expected = {view}.union(*(dependents[at] for at in relations if at.schema == names.data_schema))
     views, copies = [], []
-    for at, (kind, owner, comment) in relations.items():
+    for at, (kind, owner, text) in relations.items():
         ours = owner == names.sync_user and at.schema not in foreign
-        mark = Mark.from_json(comment) if ours else None
+        comment = ViewComment.parse(text, (c.name for c in columns[at])) if ours else None
         if at.schema == names.data_schema and ours:
             if copy := CopyName.parse(at.name):
                 copies.append((at, copy, _storage(kind)))
-        elif ours and kind == "v" and (mark.table == target.table if mark else at in expected):
-            views.append(View(at, tuple(columns[at]), mark, tuple(dependents[at])))
+        elif ours and kind == "v" and (comment.table == table if comment else at in expected):
+            views.append(View(at, tuple(columns[at]), comment, tuple(dependents[at])))
         elif at.schema in schemas.keys() - foreign:
-            holder = f"the view of {mark.table}" if mark else f"owned by {owner}"
+            holder = f"the view of {comment.table}" if comment else f"owned by {owner}"
             taken.append(f"{at.schema}.{at.name} is {holder}")
     our_views = {view.relation for view in views}
     return Existing(
@@ -86,12 +87,11 @@ def existing_in(rows: list[Row], target: Target) -> Existing:
 
 def inventory(connection: Connection) -> Inventory:
     found = Inventory({}, {})
-    for schema, name, kind, comment in connection.run("inventory", connection.names.sync_user):
+    for schema, name, kind, text in connection.run("inventory", connection.names.sync_user):
         if schema == connection.names.data_schema and (copy := CopyName.parse(name)):
             found.copies[copy] = _storage(kind)
         elif kind == "v" and not connection.names.is_private(schema):
-            mark = Mark.from_json(comment)
-            found.views[Relation(schema, name)] = mark.table if mark else None
+            found.views[Relation(schema, name)] = ViewComment.parse(text)
     return found
 
 

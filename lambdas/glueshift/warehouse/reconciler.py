@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from glueshift.errors import PermanentError, TransientError, UnrefreshableError
-from glueshift.planning.planner import Learned, Target, plan, tighten
+from glueshift.errors import ConflictError, PermanentError, TransientError, UnrefreshableError
+from glueshift.object_names import CopyName
+from glueshift.planning.planner import Freshness, Target, plan, tighten
 from glueshift.planning.steps import Build, CreateSchema, Plan, Publish, Refresh, Step
-from glueshift.warehouse.connection import Connection, retrying
+from glueshift.protection import Restrictions
+from glueshift.table_names import TableName
+from glueshift.warehouse.connection import Connection, back_off, retrying
 from glueshift.warehouse.failures import StatementTimeoutError
 from glueshift.warehouse.inspection import inspect
 from glueshift.warehouse.rendering import Renderer
@@ -22,6 +25,20 @@ TimeLeft = Callable[[], float]
 
 
 @dataclass(frozen=True)
+class Done:
+    plan: Plan  # the last one, all of whose steps were applied
+    loaded: bool
+
+
+@dataclass(frozen=True)
+class NeedsLoad:
+    """A long-running table's next step, which the caller runs through the Data API."""
+
+    copy: CopyName
+    sql: str
+
+
+@dataclass(frozen=True)
 class Reconciler:
     connection: Connection
     renderer: Renderer
@@ -30,43 +47,40 @@ class Reconciler:
     def reconcile(
         self,
         target: Target,
-        learned: Learned,
+        known: Freshness,
         time_left: TimeLeft,
         before_switch: Callable[[], None] = lambda: None,
-    ) -> Plan | Build | Refresh:
-        """The finished plan; or, for a long-running table, the load that must happen next."""
+    ) -> Done | NeedsLoad:
+        conflicts = 0
+        while True:
+            try:
+                existing = inspect(self.connection, target.table, target.glue_database)
+                planned = plan(target, existing, known)
+                for step in planned.steps:
+                    if not isinstance(step, Build | Refresh):
+                        if isinstance(step, Publish) and known.loaded:
+                            before_switch()
+                        self.apply(step)
+                        continue
+                    if target.policy.long_running:
+                        return NeedsLoad(step.copy, self.renderer.statements(step)[0].text)
+                    known = self._load(step, time_left)
+                    # Plan again: how to switch depends on the new copy's exact types.
+                    if known.unrefreshable or (isinstance(step, Build) and existing.views):
+                        break
+                else:
+                    return Done(planned, known.loaded is not None)
+            except ConflictError:
+                conflicts += 1
+                if conflicts == ATTEMPTS:
+                    raise
+                back_off(conflicts - 1)
 
-        def attempt() -> Plan | Build | Refresh:
-            nonlocal learned
-            existing = inspect(self.connection, target)
-            planned = plan(target, existing, learned)
-            for step in planned.steps:
-                if isinstance(step, Publish) and learned.loaded:
-                    before_switch()
-                if not isinstance(step, Build | Refresh):
-                    self.apply(step)
-                    continue
-                if target.policy.long_running:
-                    return step
-                try:
-                    self._load(step, time_left)
-                except UnrefreshableError:
-                    if isinstance(step, Build):
-                        raise
-                    learned = replace(learned, unrefreshable=str(step.copy))
-                    return attempt()
-                learned = replace(learned, loaded=str(step.copy))
-                if isinstance(step, Build) and existing.views:
-                    return attempt()  # how to switch depends on the new copy's exact types
-            return planned
-
-        return retrying(attempt, ATTEMPTS)
-
-    def tighten(self, target: Target) -> None:
+    def tighten(self, table: TableName, allowed: Restrictions | None) -> None:
         """Only take access away."""
 
         def attempt() -> None:
-            for step in tighten(target, inspect(self.connection, target)):
+            for step in tighten(table, inspect(self.connection, table), allowed):
                 self.apply(step)
 
         retrying(attempt, ATTEMPTS)
@@ -96,7 +110,7 @@ class Reconciler:
                 "open transaction. End that session; SVV_TRANSACTIONS lists it."
             ) from error
 
-    def _load(self, step: Build | Refresh, time_left: TimeLeft) -> None:
+    def _load(self, step: Build | Refresh, time_left: TimeLeft) -> Freshness:
         allowed = max(time_left() - _RESERVE, time_left() / 2)
         if allowed <= 0:
             raise TransientError("The function ran out of time before it could load the copy.")
@@ -104,8 +118,13 @@ class Reconciler:
         (statement,) = self.renderer.statements(step)
         try:
             self.connection.execute(statement)
+        except UnrefreshableError:
+            if isinstance(step, Build):
+                raise
+            return Freshness(unrefreshable=str(step.copy))
         except StatementTimeoutError as error:
             raise PermanentError(
                 f"Loading the copy was cancelled; it may run for {allowed:.0f} seconds. "
                 f"Set long_running = true in a [[tables]] rule to lift that limit. {error}"
             ) from error
+        return Freshness(loaded=str(step.copy))

@@ -7,19 +7,21 @@ from datetime import UTC, datetime
 from glueshift.catalog.types import Scalar
 from glueshift.object_names import CopyName, Names
 from glueshift.planning.desired import CopyColumn, Field
-from glueshift.planning.existing import Column, Mark
 from glueshift.planning.steps import Build, CreateSchema, DropCopy, DropView, Publish, Refresh, Step
-from glueshift.table_names import TableName, all_tables_in
+from glueshift.protection import CLOSED, Protection
+from glueshift.table_names import TableName
+from glueshift.warehouse.enforcement import view_query
 from glueshift.warehouse.sql import (
     Sql,
     Statement,
+    aliased,
+    cast,
     comma,
     deployment_parts,
     fill,
     identifier,
     literal,
     relation,
-    type_name,
 )
 
 _MAX_VARCHAR_BYTES = 65535
@@ -35,8 +37,9 @@ class Renderer:
         if not isinstance(step, Publish | DropView) or step.superseded:
             return None
         if isinstance(step, DropView):
-            return self._record(now, "dropped", Mark(step.table), [])
-        return self._record(now, "open" if step.mark.copy else "closed", step.mark, _shown(step))
+            return self._record(now, "dropped", step.table, CLOSED)
+        table, protection = step.comment.table, step.comment.protection
+        return self._record(now, "open" if protection.rows else "closed", table, protection)
 
     def statements(self, step: Step) -> list[Statement]:
         match step:
@@ -66,7 +69,7 @@ class Renderer:
     def _statement(self, template: str, /, *parameters: object, **parts: Sql) -> Statement:
         return Statement(fill(template, **deployment_parts(self.names), **parts), parameters)
 
-    def _copy(self, copy: CopyName | str) -> Sql:
+    def _copy(self, copy: CopyName) -> Sql:
         return identifier(self.names.data_schema, str(copy))
 
     def _build(self, step: Build) -> Statement:
@@ -85,8 +88,8 @@ class Renderer:
         )
 
     def _publish(self, step: Publish) -> list[Statement]:
-        view, schema, mark = relation(step.view), identifier(step.view.schema), step.mark
-        query = self._query(step.columns, set(_shown(step)), mark)
+        view, schema = relation(step.view), identifier(step.view.schema)
+        query = view_query(self.names, step.columns, step.comment)
         statements = []
         if step.create_schema:
             statements.append(self._statement("create_schema", schema=schema))
@@ -98,59 +101,30 @@ class Renderer:
         else:
             statements.append(self._statement("create_view", view=view, query=query))
             statements.append(self._statement("grant_view", view=view))
-        statements.append(self._statement("mark_view", view=view, mark=literal(mark.to_json())))
+        comment = literal(step.comment.to_json())
+        statements.append(self._statement("comment_view", view=view, comment=comment))
         return statements
 
-    def _query(self, columns: tuple[Column, ...], shown: set[str], mark: Mark) -> Sql:
-        selected = comma(
-            identifier(column.name)
-            if column.name in shown
-            else _aliased(_cast(Sql("NULL"), column.type), column.name)
-            for column in columns
-        )
-        if mark.copy is None:
-            return fill("no_rows", columns=selected)
-        return fill(
-            "rows_by_column" if mark.record_type_column else "rows_by_table_name",
-            columns=selected,
-            copy=self._copy(mark.copy),
-            control=identifier(self.names.control_schema),
-            table=literal(str(mark.table)),
-            database=literal(all_tables_in(mark.table.database)),
-            record_type_column=literal(mark.record_type_column or ""),
-            record_type=literal(mark.table.table),
-        )
-
-    def _record(self, now: float, status: str, mark: Mark, shown: list[str]) -> Statement:
+    def _record(
+        self, now: float, status: str, table: TableName, protection: Protection
+    ) -> Statement:
+        shown = protection.shown
         while len(columns := json.dumps(shown)) > _MAX_VARCHAR_BYTES:
             shown = [*shown[: len(shown) * 9 // 10], "..."]
         return self._statement(
             "record_view_change",
             datetime.fromtimestamp(now, UTC).replace(tzinfo=None),
-            str(mark.table),
+            str(table),
             status,
-            mark.record_type_column or "",
+            (protection.rows and protection.rows.column) or "",
             columns,
         )
-
-
-def _shown(step: Publish) -> list[str]:
-    blank = set(step.mark.blank)
-    return [column.name for column in step.columns if step.mark.copy and column.name not in blank]
-
-
-def _cast(value: Sql, kind: str) -> Sql:
-    return fill("cast", value=value, type=type_name(kind))
-
-
-def _aliased(value: Sql, name: str) -> Sql:
-    return Sql(f"{value} AS {identifier(name)}")
 
 
 def _copy_column(column: CopyColumn) -> Sql:
     # Glue's types are lossy for Iceberg, so a column is cast only when it has to be.
     value = identifier("source", *column.source.path)
-    return _aliased(_cast(value, column.type) if column.cast else value, column.name)
+    return aliased(cast(value, column.type) if column.cast else value, column.name)
 
 
 def _record_type(table: TableName, field: Field | None) -> Sql:
@@ -162,5 +136,5 @@ def _record_type(table: TableName, field: Field | None) -> Sql:
     if "char" in kind:
         return fill("record_type_of_text", value=value)
     if len(field.path) > 1:
-        value = _cast(value, kind)
+        value = cast(value, kind)
     return fill(f"record_type_of_{kind if kind in ('boolean', 'date') else 'other'}", value=value)

@@ -43,6 +43,14 @@ def type_name(text: str) -> Sql:
     return Sql(text)
 
 
+def cast(value: Sql, kind: str) -> Sql:
+    return fill("cast", value=value, type=type_name(kind))
+
+
+def aliased(value: Sql, name: str) -> Sql:
+    return Sql(f"{value} AS {identifier(name)}")
+
+
 def comma(parts: Iterable[Sql]) -> Sql:
     return Sql(", ".join(parts))
 

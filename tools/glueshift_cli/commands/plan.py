@@ -1,5 +1,6 @@
 """`glueshift plan`."""
 
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from glueshift.catalog.router import Catalog
 from glueshift.config import Config, load_config, parse_config
 from glueshift.errors import InvalidInputError
 from glueshift.planning.desired import State
-from glueshift_cli.forecast import Forecast, Outcome
+from glueshift.sync.forecast import Forecast, Outcome
+from glueshift_cli.deployed import Deployed
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
     deployment_name,
@@ -41,10 +43,11 @@ def plan(file: Path | None, with_sql: bool, as_json: bool) -> None:
     catalog with your own credentials.
     """
     config, remote, origin = _subject(file)
-    forecast = Forecast(config, Catalog(config, session()), remote)
+    deployed, catalog = Deployed(remote), Catalog(config, session())
+    forecast = Forecast(config, catalog, deployed.entries(), deployed.inspect, time.time())
     with progress("Planning") as report:
         outcomes = [o for o in forecast.outcomes(report) if o.state != State.GONE or o.sql]
-    dormant = forecast.going_dormant(outcomes)
+    dormant = deployed.going_dormant(outcomes)
     if as_json:
         tables = list(map(_as_json, outcomes))
         print_json({"tables": tables, "warnings": forecast.warnings, "dormant_grants": dormant})

@@ -1,0 +1,142 @@
+"""What a sync would do, for `glueshift plan`. It is given no means of changing anything."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from glueshift.aws import NotFoundError
+from glueshift.catalog.needs import data_access_warning
+from glueshift.catalog.router import Catalog
+from glueshift.config import Config
+from glueshift.errors import GlueshiftError
+from glueshift.planning.desired import State
+from glueshift.planning.existing import Existing
+from glueshift.planning.planner import Freshness, Target, plan
+from glueshift.planning.steps import Action, Publish
+from glueshift.protection import CLOSED, Protection
+from glueshift.sync.ledger import Entry
+from glueshift.sync.targets import Targets, policy_stamp
+from glueshift.sync.triage import Attempt, freshness, triage
+from glueshift.table_names import TableName, glob_matches
+from glueshift.warehouse.rendering import Renderer
+from glueshift.warehouse.sql import Statement, literal
+
+_READERS = 8
+
+Inspector = Callable[[list[Target]], Iterable[Existing]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    table: TableName
+    action: Action
+    state: str | None
+    reason: str | None
+    sql: tuple[str, ...] = ()
+    protection: Protection | None = None  # what its view would enforce; None: as it does now
+
+
+class Forecast:
+    def __init__(
+        self,
+        config: Config,
+        catalog: Catalog,
+        entries: Iterable[Entry],
+        inspect: Inspector,
+        now: float,
+    ) -> None:
+        self._config, self._inspect, self._now = config, inspect, now
+        self._entries = {entry.name: entry for entry in entries}
+        self._targets = Targets(config, catalog, self._entries.values)
+        role = config.redshift.spectrum_role_arn if config.redshift else "<spectrum_role_arn>"
+        self._renderer = Renderer(config.names, role)
+        self.warnings = list(filter(None, map(data_access_warning, config.sources)))
+
+    def outcomes(self, report: Callable[[int, int], None]) -> list[Outcome]:
+        listed = self._list()
+        self.warnings += _unmatched(self._config, [*listed, *self._entries])
+        known = (name for name, entry in self._entries.items() if entry.state != State.GONE)
+        names = sorted({*filter(self._config.covers, listed), *known})
+        for name in set(names) - listed.keys():  # so that the brake counts them all at once
+            self._entries[name] = replace(self._entries[name], suspected=self._config.covers(name))
+        outcomes, changing = [], []
+        with ThreadPoolExecutor(_READERS) as pool:
+            for done, found in enumerate(pool.map(lambda n: self._look(n, listed.get(n)), names)):
+                report(done, len(names))
+                if isinstance(found, Outcome):
+                    outcomes.append(found)
+                else:
+                    changing.append(found)
+        inspected = self._inspect([target for target, _ in changing])
+        for (target, fresh), existing in zip(changing, inspected, strict=True):
+            outcomes.append(self._outcome(target, existing, fresh))
+        return sorted(outcomes, key=lambda outcome: outcome.table)
+
+    def _list(self) -> dict[TableName, str]:
+        listed: dict[TableName, str] = {}
+        for database in set(self._targets.catalog.databases()):
+            try:
+                listed.update(self._targets.catalog.versions(database))
+            except NotFoundError:
+                self.warnings.append(f"The database {database} does not exist.")
+        return listed
+
+    def _look(self, name: TableName, version: str | None) -> Outcome | tuple[Target, Freshness]:
+        entry, stamp = (
+            self._entries.get(name, Entry(name)),
+            policy_stamp(self._config, name, version),
+        )
+        as_it_is = Outcome(
+            name, "skip" if entry.state == State.SKIPPED else "none", entry.state, entry.reason
+        )
+        current = (entry.version, entry.policy) == (version, stamp)
+        if current and not (entry.pending or entry.is_due(self._now)):
+            return as_it_is
+        try:
+            target, found = self._targets.look(entry, self._now)
+        except GlueshiftError as error:
+            return Outcome(name, "skip", State.FAILED, str(error))
+        attempt = Attempt(self._now, entry.wanted).having_read(target, found)
+        if triage(entry, target, attempt) != "work":
+            return as_it_is
+        return target, freshness(entry, attempt) if entry.policy == stamp else Freshness()
+
+    def _outcome(self, target: Target, existing: Existing, known: Freshness) -> Outcome:
+        planned = plan(target, existing, known)
+        sql, protection = [], CLOSED if planned.action == "drop" else None
+        for step in planned.steps:
+            rendered = [self._renderer.history(step, self._now), *self._renderer.statements(step)]
+            statements = [_shown(statement) for statement in rendered if statement]
+            sql += statements if len(statements) == 1 else ["BEGIN", *statements, "COMMIT"]
+            if isinstance(step, Publish) and not step.superseded and existing.views:
+                protection = step.comment.protection
+        reason = " ".join(filter(None, [planned.cause, planned.reason])) or None
+        return Outcome(target.table, planned.action, planned.state, reason, tuple(sql), protection)
+
+
+def _unmatched(config: Config, tables: Iterable[TableName]) -> list[str]:
+    seen = set(tables)
+    databases, in_scope = {name.database for name in seen}, list(filter(config.covers, seen))
+    return [
+        *(
+            f"The rule for {rule.match} matches no table in scope, so it protects nothing."
+            for rule in config.rules
+            if not any(map(rule.match.matches, in_scope))
+        ),
+        *(
+            f"The exclusion {pattern} matches no table."
+            for pattern in config.sync.exclude
+            if not any(map(pattern.matches, seen))
+        ),
+        *(
+            f"The databases pattern {pattern} matches no database with tables."
+            for pattern in config.databases
+            if "*" in pattern and not any(glob_matches(pattern, name) for name in databases)
+        ),
+    ]
+
+
+def _shown(statement: Statement) -> str:
+    if not statement.parameters:
+        return statement.text
+    return statement.text % tuple(literal(str(value)) for value in statement.parameters)

@@ -1,0 +1,116 @@
+"""How each end of a worker's attempt changes the table's entry in the ledger. All are pure."""
+
+from glueshift.catalog.lookup import Missing
+from glueshift.config import Config
+from glueshift.errors import GlueshiftError, TransientError
+from glueshift.planning.desired import Remove, Serve, State
+from glueshift.planning.planner import Target
+from glueshift.sync.deletion import BrakeHold
+from glueshift.sync.ledger import Entry, EntryChange
+from glueshift.sync.targets import policy_stamp
+from glueshift.sync.triage import Attempt, Verdict, next_refresh
+from glueshift.warehouse.reconciler import Done
+from glueshift.warehouse.sql import relation
+
+_BRAKE_RECHECK = 3600
+
+
+def started(config: Config, entry: Entry) -> EntryChange:
+    """A crash from here on must not leave the ledger vouching for what Redshift holds."""
+    if entry.policy not in (None, policy_stamp(config, entry.name, entry.version)):
+        return {"basis": None, "policy": None}
+    return {"basis": None} if entry.basis else {}
+
+
+def without_work(
+    config: Config, entry: Entry, attempt: Attempt, target: Target, verdict: Verdict
+) -> EntryChange:
+    if verdict == "repeat":
+        return {}
+    change = _obeying(config, entry, attempt)
+    if verdict == "deferred":
+        allowed_at = next_refresh(entry, target)
+        change |= {"due_at": min(allowed_at, entry.due_at or allowed_at), "deferred": True}
+    return change
+
+
+def succeeded(
+    config: Config, entry: Entry, attempt: Attempt, target: Target, done: Done
+) -> EntryChange:
+    now, goal, plan = attempt.started_at, target.goal, done.plan
+    change = _obeying(config, entry, attempt)
+    change |= {
+        "state": plan.state.value,
+        "reason": plan.reason,
+        "view": relation(plan.view) if plan.view else None,
+        "basis": attempt.basis,
+        "braked": isinstance(goal, BrakeHold) or None,
+        "data_version": None,
+        "failures": None,
+        "deferred": None,
+        "job": None,
+    }
+    as_of = now
+    if isinstance(goal, Serve) and plan.state in (State.READY, State.DEGRADED):
+        as_of = now if done.loaded else entry.refreshed_at or now
+        change |= {"refreshed_at": as_of, "data_version": attempt.data_version, "dropped_at": None}
+    if plan.state is State.GONE:
+        change |= {"refreshed_at": None, "missing_since": None, "due_at": None}
+        if isinstance(goal, Remove) and entry.view and entry.purged <= entry.done:
+            change["dropped_at"] = now
+    else:
+        change["due_at"] = _due_at(config, target, as_of, change["missing_since"])
+    return change
+
+
+def retrying(error: TransientError) -> EntryChange:
+    return {"reason": f"Trying again. {error}", "basis": None}
+
+
+def failed(
+    config: Config, entry: Entry, attempt: Attempt, error: GlueshiftError, now: float
+) -> EntryChange:
+    """It records no policy, since the view may not have been tightened."""
+    failures = 1 + (entry.failures if entry.basis in (attempt.basis, None) else 0)
+    first, longest = (60, 900) if isinstance(error, TransientError) else (900, 6 * 3600)
+    max_age = config.policy(entry.name).max_age
+    change = _dealt_with(entry, attempt)
+    change |= {
+        "state": State.FAILED.value,
+        "reason": str(error),
+        "basis": attempt.basis or None,
+        "data_version": None,
+        "failures": failures,
+        "deferred": None,
+        "due_at": now + min(first * 2 ** min(failures - 1, 10), longest, max(max_age, 60)),
+    }
+    return change
+
+
+def _dealt_with(entry: Entry, attempt: Attempt) -> EntryChange:
+    change: EntryChange = {"done": attempt.wanted, "suspected": None, "version": attempt.version}
+    if attempt.version == Missing.version:
+        change["missing_since"] = entry.missing_since or attempt.started_at
+    elif attempt.basis:  # else the catalog was not read, so nothing is known about a deletion
+        change["missing_since"] = None
+    return change
+
+
+def _obeying(config: Config, entry: Entry, attempt: Attempt) -> EntryChange:
+    change = _dealt_with(entry, attempt)
+    change["policy"] = policy_stamp(config, entry.name, attempt.version)
+    return change
+
+
+def _due_at(
+    config: Config, target: Target, now: float, missing_since: float | None
+) -> float | None:
+    sync, max_age = config.sync, target.policy.max_age
+    if not target.policy.in_scope:
+        return None
+    if isinstance(target.goal, BrakeHold):
+        return now + _BRAKE_RECHECK
+    if missing_since and not sync.keep_deleted and missing_since + sync.delete_grace > now:
+        return missing_since + sync.delete_grace
+    # Only a sweep notices that a table is due, so aim at the last one before max_age.
+    return now + max_age - (sync.sweep_interval if max_age >= 2 * sync.sweep_interval else 0)

@@ -1,0 +1,41 @@
+"""What the sync function answers, as the command reads it."""
+
+from typing import Any, TypedDict
+
+# Of the private actions behind `plan`, which runs the planner on the caller's machine. It rises
+# when an earlier function could not give a later command what it needs. 1 sends no number.
+PROTOCOL = 2
+
+
+class TableStatus(TypedDict):
+    database: str
+    table: str
+    state: str
+    reason: str | None
+    view: str | None
+    refreshed_at: str | None
+    wanted: int
+    done: int
+    deleted: bool
+
+
+class LastSweep(TypedDict):
+    completed_at: str | None
+    problems: list[str]
+
+
+class StatusReply(TypedDict):
+    tables: list[TableStatus]
+    next: str | None
+    sweep: LastSweep
+
+
+class SweepReply(TypedDict):
+    complete: bool
+    queued: int
+    problems: list[str]
+
+
+class LedgerReply(TypedDict):
+    entries: list[dict[str, Any]]
+    next: str | None

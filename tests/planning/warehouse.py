@@ -1,0 +1,51 @@
+"""A plan's steps applied to plain values, so that the planner can be tested with no server."""
+
+from dataclasses import replace
+
+from glueshift.catalog.lookup import SourceColumn, SourceTable
+from glueshift.catalog.types import parse_type
+from glueshift.config import parse_config
+from glueshift.planning.desired import desire
+from glueshift.planning.existing import Column, Copy, Existing, View
+from glueshift.planning.planner import Freshness, Target, plan
+from glueshift.planning.steps import Build, CreateSchema, DropCopy, DropView, Publish
+from glueshift.table_names import TableName
+
+ORDERS = TableName("sales", "orders")
+COLUMNS = {"id": "bigint", "region": "string", "ssn": "string"}
+BY_REGION = 'record_type_column = "region"\n'
+
+
+def target(rule=BY_REGION, columns=COLUMNS, sync="", deployment=""):
+    config = parse_config(
+        f'[deployment]\n{deployment}\n[sync]\ndatabases = ["sales"]\n{sync}\n'
+        f'[[tables]]\nmatch = "sales.*"\n{rule}'
+    )
+    typed = tuple(SourceColumn(name, parse_type(kind)) for name, kind in columns.items())
+    source, policy = SourceTable(ORDERS, "sales", typed, "identity", "1"), config.policy(ORDERS)
+    return Target(ORDERS, config.names, policy, desire(source, policy))
+
+
+def after(steps, existing):
+    schemas, copies = set(existing.schemas), list(existing.copies)
+    views = {view.relation: view for view in existing.views}
+    for step in steps:
+        match step:
+            case CreateSchema(schema):
+                schemas.add(schema)
+            case Build(_, name, shape):
+                columns = tuple(Column(column.name, column.type) for column in shape.columns)
+                copies.append(Copy(name, shape.storage, columns))
+            case Publish(at, columns, comment):
+                schemas.add(at.schema)
+                old = views.get(at, View(at, columns, comment))
+                views[at] = replace(old, columns=columns, comment=comment)
+            case DropView(_, at):
+                del views[at]
+            case DropCopy(name):
+                copies = [copy for copy in copies if copy.name != name]
+    return Existing(frozenset(schemas), tuple(views.values()), tuple(copies))
+
+
+def built(wanted):
+    return after(plan(wanted, Existing(), Freshness()).steps, Existing())
