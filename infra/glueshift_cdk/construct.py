@@ -10,7 +10,7 @@ from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from glueshift.config import Config
-from glueshift.config.deploy import Redshift
+from glueshift.config.deploy import Redshift, check_topic
 from glueshift.errors import InvalidInputError
 from glueshift.warehouse.migrations import latest_version
 from glueshift_cdk import rights, sources
@@ -50,7 +50,7 @@ class Glueshift(Construct):
         super().__init__(scope, construct_id)
         self._config = config
         self._redshift = redshift = require_redshift(config)
-        _check_topic(config.alarms.topic_arn, redshift.region)
+        check_topic(config.alarms, redshift)
         placement = Placement(
             self,
             "Network",
@@ -209,11 +209,3 @@ def require_redshift(config: Config) -> Redshift:
             "cluster_identifier or workgroup, admin_secret_arn and spectrum_role_arn."
         )
     return config.redshift
-
-
-def _check_topic(topic_arn: str | None, region: str) -> None:
-    if topic_arn and topic_arn.split(":")[3] != region:
-        raise InvalidInputError(
-            f"[alarms]: an alarm can notify only a topic in its own region, {region}. "
-            "Change topic_arn, or remove it to have a topic made."
-        )

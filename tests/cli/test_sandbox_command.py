@@ -47,7 +47,9 @@ def test_the_sandbox_serves_the_commands_and_leaves_nothing_behind(tmp_path, scr
             assert server.poll() is None
             time.sleep(0.1)
         env = dict(shlex.split(line)[1].split("=", 1) for line in env_file.read_text().splitlines())
+        written = env_file.read_text()
         use(env, tmp_path)
+        assert env_file.read_text() == written
     finally:
         server.send_signal(signal.SIGTERM)
         status = server.wait(60)
@@ -107,6 +109,11 @@ def use(env, folder):
     s3.put_object(Bucket="lake", Key="orders/b.json", Body='{"region": "EU"}')
     assert sql("SELECT * FROM secure_sales.orders", "ana") == [("EU",)]
     run("sync", "sales.orders", "--wait")
+    assert sql("SELECT * FROM secure_sales.orders", "ana") == [("EU",), ("EU",)]
+
+    redeploy = ("sandbox", "--redeploy", "--config", "blue.toml", "--env-file", "env")
+    (folder / "blue.toml").write_text(f'{CONFIG}[[tables]]\nmatch = "sales.other"\n')
+    assert run(*redeploy) == "Deployed blue.\n"
     assert sql("SELECT * FROM secure_sales.orders", "ana") == [("EU",), ("EU",)]
 
     assert "--all-rows" in run("grant", "ana", "sales.orders", status=2)

@@ -118,7 +118,6 @@ def test_a_build_that_a_deploy_overtakes_never_shows_under_the_old_rules(orders,
     orders.deployment.work_once()
     if table.endswith(tuple(orders.relations("secure_sales"))):
         assert orders.rows("ana", table, "MAX(amount)") == [(None,)]
-    orders.deployment.sync.retire()  # Lambda gives the old code no further event
     orders.settle()
     assert (deploys, orders.rows("ana", table)) == ([], [(1, "EU", "x")])
 

@@ -2,8 +2,6 @@
 
 import json
 import secrets
-import threading
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +17,7 @@ from glueshift.handlers.setup import SetupFunction
 from glueshift.handlers.sync import SyncFunction
 from glueshift.warehouse.sql import identifier
 from glueshift_sandbox.aws import ACCOUNT, LocalAws
+from glueshift_sandbox.background import Background
 from glueshift_sandbox.clients import Clients
 from glueshift_sandbox.fifo import FifoQueue, Message
 from glueshift_sandbox.functions import Function, Functions
@@ -43,8 +42,12 @@ class Deployment:
     def __init__(self, account: Account, config: Config) -> None:
         self._account = account
         self.config = config
-        self._stopping = threading.Event()
-        self._threads: list[threading.Thread] = []
+        self._rules: list[EventPattern] = []
+        self._rolled_out: dict[str, str] | None = None  # the properties that the step last got
+        self._background = Background(
+            poll=lambda: self.work_once(wait=0.1),
+            sweep=lambda: self._invoke_sync({"action": "sweep"}),
+        )
         name, names, redshift = config.name, config.names, account.redshift
         queue_url = self._create_queue(f"{name}-work.fifo")
         self.dead_letters = self._create_queue(f"{name}-failed.fifo")
@@ -67,23 +70,41 @@ class Deployment:
         }
         self.sync = self._create_function(names.sync_function, SyncFunction)
         self.permissions = self._create_function(names.permissions_function, PermissionsFunction)
-        self.setup = self._create_function(names.setup_function, SetupFunction)
+        # It gets a new configuration before the other two do.
+        self._setup_config = account.folder / f"{name}.setup.toml"
+        self.setup = self._create_function(
+            names.setup_function, SetupFunction, GLUESHIFT_CONFIG=str(self._setup_config)
+        )
 
     def install(self, config: Config) -> None:
-        """A deploy's first half: the migrations, the functions' new code, and the rules."""
-        self.config = config
-        Path(self.environ["GLUESHIFT_CONFIG"]).write_text(config.text, encoding="utf-8")
-        self._rules = [EventPattern.load(json.dumps(p)) for p in event_patterns(config).values()]
-        self._retire_functions()
-        self.setup.invoke({"RequestType": "Update"})
+        """A deploy's first half: the migrations, and only then the code that needs them."""
+        self._replace_code(self._setup_config, config, self.setup)
+        self.setup.invoke({"RequestType": "Update" if self._rolled_out else "Create"})
         # Redshift hashes or merges every equi-join. With stale statistics PostgreSQL may loop.
         # https://docs.aws.amazon.com/redshift/latest/dg/c-the-query-plan.html
         with self._account.redshift.connect() as admin:
             user = identifier(config.names.permissions_user)
             admin.execute(f"ALTER USER {user} SET enable_nestloop TO off".encode())
+        self.update(config)
+
+    def update(self, config: Config) -> None:
+        """The functions' new code, and what calls it: the rules, the schedule and the pollers."""
+        self._replace_code(self._setup_config, config, self.setup)
+        file = Path(self.environ["GLUESHIFT_CONFIG"])
+        self._replace_code(file, config, self.sync, self.permissions)
+        self.config = config
+        self._rules = [EventPattern.load(json.dumps(p)) for p in event_patterns(config).values()]
+        if self._background.started:
+            self.start()
 
     def roll_out(self) -> None:
-        self.sync.invoke({"RequestType": "Update"})
+        """A deploy's last step, called as CloudFormation calls it."""
+        properties = {"Step": "rollout", "Revision": self.config.digest}
+        event: dict[str, object] = {"RequestType": "Create", "ResourceProperties": properties}
+        if self._rolled_out:
+            event |= {"RequestType": "Update", "OldResourceProperties": self._rolled_out}
+        self._rolled_out = properties
+        self.sync.invoke(event)
 
     def route(self, event: Any) -> None:
         for rule in self._rules:
@@ -92,25 +113,25 @@ class Deployment:
 
     def start(self) -> None:
         """Run the workers and the sweep's schedule in the background."""
-
-        def poll() -> None:
-            while not self._stopping.is_set():
-                self.work_once(wait=0.1)
-
-        def sweep() -> None:
-            while not self._stopping.wait(self.config.sweep_interval):
-                self._invoke_sync({"action": "sweep"})
-
-        for work in [sweep, *[poll] * self.config.concurrency]:
-            self._threads.append(threading.Thread(target=work, daemon=True))
-            self._threads[-1].start()
+        self._background.run(self.config.concurrency, self.config.sweep_interval)
 
     def stop(self) -> None:
-        self._stopping.set()
-        deadline = time.monotonic() + 3
-        for thread in self._threads:
-            thread.join(max(0, deadline - time.monotonic()))
-        self._retire_functions()
+        self._background.stop()
+        for function in (self.sync, self.permissions, self.setup):
+            function.retire()
+
+    def delete(self) -> None:
+        """Remove the stack's parts. What it made in Redshift stays."""
+        self.stop()
+        client, names = self._account.client, self.config.names
+        for name in (names.sync_function, names.permissions_function, names.setup_function):
+            del self._account.functions[name]
+        self._account.aws.imitations.remove(self.queue.imitate)
+        for url in (self.queue.url, self.dead_letters, self.undelivered):
+            client("sqs").delete_queue(QueueUrl=url)
+        for arn in (value for key, value in self.environ.items() if key.endswith("_SECRET")):
+            client("secretsmanager").delete_secret(SecretId=arn, ForceDeleteWithoutRecovery=True)
+        client("dynamodb").delete_table(TableName=self.environ["GLUESHIFT_LEDGER"])
 
     def drain(self) -> None:
         """Work through every visible message, in this thread."""
@@ -133,8 +154,10 @@ class Deployment:
             logger.exception("The sync function failed")
             return None
 
-    def _retire_functions(self) -> None:
-        for function in (self.sync, self.permissions, self.setup):
+    def _replace_code(self, file: Path, config: Config, *functions: Function) -> None:
+        with self._account.client.lock:  # which a cold start holds while it reads the file
+            file.write_text(config.text, encoding="utf-8")
+        for function in functions:
             function.retire()
 
     def _dead_letter(self, message: Message) -> None:
@@ -145,12 +168,14 @@ class Deployment:
             MessageDeduplicationId=message.id,
         )
 
-    def _create_function(self, name: str, handler: Callable[[Runtime], object]) -> Function:
+    def _create_function(
+        self, name: str, handler: Callable[[Runtime], object], **own: str
+    ) -> Function:
+        client, clock = self._account.client, self._account.clock
+
         def cold_start() -> object:
-            with self._account.client.lock:
-                return handler(
-                    Runtime(self.environ, self._account.client.session, self._account.clock)
-                )
+            with client.lock:
+                return handler(Runtime(self.environ | own, client.session, clock))
 
         self._account.functions[name] = Function(cold_start)
         return self._account.functions[name]

@@ -32,27 +32,38 @@ class Function:
 
     def __init__(self, cold_start: Callable[[], Any]) -> None:
         self._cold_start = cold_start
-        self._warm: list[Any] = []
+        self._warm: list[Any] = []  # each retirement makes a new list
+        self._lock = threading.Lock()
 
     def invoke(self, event: object, context: object = None) -> Any:
-        try:
-            instance = self._warm.pop()
-        except IndexError:
-            instance = self._cold_start()
+        with self._lock:
+            pool = self._warm
+            instance = pool.pop() if pool else None
+        instance = instance or self._cold_start()
         try:
             result = instance(event, context or Context(time.monotonic() + TIMEOUT))
         except Exception:
-            self._warm.append(instance)
+            self._release(instance, pool)
             raise
         except BaseException:  # the process died, and its connection with it
             instance.connection.close()
             raise
-        self._warm.append(instance)
+        self._release(instance, pool)
         return result
 
     def retire(self) -> None:
-        while self._warm:
-            self._warm.pop().connection.close()
+        """As after new code: an instance may finish the event in hand, but gets no other."""
+        with self._lock:
+            idle, self._warm = self._warm, []
+        for instance in idle:
+            instance.connection.close()
+
+    def _release(self, instance: Any, pool: list[Any]) -> None:
+        with self._lock:
+            if pool is self._warm:
+                pool.append(instance)
+                return
+        instance.connection.close()
 
 
 class Functions(dict[str, Function]):

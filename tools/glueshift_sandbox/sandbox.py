@@ -75,15 +75,23 @@ class Sandbox:
         }
 
     def deploy(self, config: Config, *, roll_out: bool = True) -> Deployment:
-        """Create the deployment of this name, or update it."""
-        deployment = next((d for d in self.deployments if d.config.name == config.name), None)
-        if deployment is None:
-            deployment = Deployment(self.account, config)
-            self.deployments.append(deployment)
+        """Create the deployment of this name, or update it. A failure is not rolled back."""
+        deployment = self.find(config.name) or self.add(config)
         deployment.install(config)
         if roll_out:
             deployment.roll_out()
         return deployment
+
+    def find(self, name: str) -> Deployment | None:
+        return next((d for d in self.deployments if d.config.name == name), None)
+
+    def add(self, config: Config) -> Deployment:
+        self.deployments.append(Deployment(self.account, config))
+        return self.deployments[-1]
+
+    def remove(self, deployment: Deployment) -> None:
+        self.deployments.remove(deployment)
+        deployment.delete()
 
     def deliver(self, event: Event) -> None:
         """Before the call that caused it returns, so `status --wait` cannot overtake an event."""

@@ -1,5 +1,6 @@
 """`glueshift sandbox`: one deployment, running until it is interrupted."""
 
+import secrets
 import shlex
 import signal
 import time
@@ -7,9 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from glueshift.config import Config
-from glueshift.errors import InvalidInputError
+from werkzeug import Response
+
+from glueshift.config import Config, parse_config
+from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift_sandbox import control
+from glueshift_sandbox.aws import Call, Forward, reply
 from glueshift_sandbox.sandbox import Sandbox
+from glueshift_sandbox.stacks import Stacks
 
 
 @contextmanager
@@ -24,6 +30,26 @@ def running(config: Config) -> Iterator[Sandbox]:
         yield sandbox
 
 
+def accept_deploys(sandbox: Sandbox) -> str:
+    """Answer `control.redeploy`, at the address that is returned."""
+    stacks, path = Stacks(sandbox), control.PATH + secrets.token_hex(16)
+
+    def answer(call: Call, forward: Forward) -> Response:
+        if not call.request.path.startswith(control.PATH):
+            return forward()
+        text = call.request.get_data(as_text=True)
+        if (call.request.method, call.request.path) != ("POST", path):
+            return Response(status=404)
+        try:
+            return reply({"outcome": control.DONE, "message": stacks.deploy(parse_config(text))})
+        except GlueshiftError as error:
+            outcome = control.INVALID if isinstance(error, InvalidInputError) else control.FAILED
+            return reply({"outcome": outcome, "message": str(error)})
+
+    sandbox.aws.imitations.insert(0, answer)
+    return sandbox.aws.url + path
+
+
 def serve(config: Config, env_file: Path, say: Callable[[str], None]) -> None:
     draft = env_file.with_name(f".{env_file.name}.partial")
     if not env_file.parent.is_dir():
@@ -31,7 +57,10 @@ def serve(config: Config, env_file: Path, say: Callable[[str], None]) -> None:
     env_file.unlink(missing_ok=True)  # its presence means that a sandbox is ready
     try:
         with suppress(KeyboardInterrupt), running(config) as sandbox:
-            environ = sandbox.environ | {"GLUESHIFT_DEPLOYMENT": config.name}
+            environ = sandbox.environ | {
+                "GLUESHIFT_DEPLOYMENT": config.name,
+                control.ADDRESS_VARIABLE: accept_deploys(sandbox),
+            }
             draft.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in environ.items()))
             draft.replace(env_file)
             say(f"The sandbox is ready. In another shell, run: source {shlex.quote(str(env_file))}")

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 
 GATEWAY_SERVICES = ("dynamodb", "s3")
@@ -184,6 +185,14 @@ def read_alarms(section: Section) -> Alarms:
             "subscribe them to your topic."
         )
     return alarms
+
+
+def check_topic(alarms: Alarms, redshift: Redshift) -> None:
+    if alarms.topic_arn and alarms.topic_arn.split(":")[3] != redshift.region:
+        raise InvalidInputError(
+            f"[alarms]: an alarm can notify only a topic in its own region, {redshift.region}. "
+            "Change topic_arn, or remove it to have a topic made."
+        )
 
 
 def _parse_location(url: str) -> Location:

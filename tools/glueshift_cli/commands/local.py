@@ -1,5 +1,6 @@
-"""Commands that run a sandbox. They import it late, since it is an optional extra."""
+"""Commands that run a sandbox. They import its emulators late, since those are an extra."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from glueshift.config import load_config
 from glueshift.errors import GlueshiftError
 from glueshift_cli.options import DEFAULT_CONFIG
 from glueshift_cli.output import new_console, say
+from glueshift_sandbox import control
 
 
 @click.command()
@@ -23,9 +25,17 @@ def demo() -> None:
 @click.command()
 @click.option("--config", type=Path, default=DEFAULT_CONFIG, show_default=True)
 @click.option("--env-file", type=Path, default=Path("sandbox.env"), show_default=True)
-def sandbox(config: Path, env_file: Path) -> None:
+@click.option(
+    "--redeploy",
+    is_flag=True,
+    help="Apply the configuration to the running sandbox, whose env file must be sourced.",
+)
+def sandbox(config: Path, env_file: Path, redeploy: bool) -> None:
     """Run local AWS and Redshift until interrupted. Writes the env file once ready."""
     loaded = load_config(config)
+    if redeploy:
+        say(control.redeploy(loaded, os.environ))
+        return
     with _sandbox_extra():
         from glueshift_sandbox.serve import serve
     serve(loaded, env_file, say)
