@@ -1,9 +1,15 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
 
-from glueshift.errors import PermanentError
+from glueshift.errors import PermanentError, TransientError
+from glueshift.object_names import Relation
 from glueshift.warehouse import migrations
+from glueshift.warehouse.control_schema import stored_relations
+from glueshift.warehouse.sql import split_script
+from glueshift_sandbox.functions import Context
 from glueshift_sandbox.redshift import Refusal
 from tests.world import EU_ROWS, ROWS
 
@@ -59,3 +65,72 @@ def test_a_migration_that_fails_leaves_the_old_version_whole(old):
     old.redshift.observers.remove(refuse)
     old.deploy()
     assert old.sql("SELECT MAX(version) FROM glueshift.schema_version") == [(max(SCRIPTS),)]
+
+
+def test_the_manifest_lists_what_the_migrations_make_and_grant(world):
+    names = world.deploy().config.names
+    made = {
+        Relation(schema, name): {}
+        for schema in (names.control_schema, names.history_schema)
+        for name in world.relations(schema)
+    }
+    for schema, name, grantee, privilege in world.sql(
+        "SELECT namespace_name, relation_name, identity_name, privilege_type "
+        "FROM svv_relation_privileges"
+    ):
+        if Relation(schema, name) in made and grantee != world.redshift.admin:
+            made[Relation(schema, name)].setdefault(grantee, set()).add(privilege)
+    assert made == {
+        at: {user: set(privileges) for user, privileges in users.items()}
+        for at, users in stored_relations(names).items()
+    }
+
+
+LATEST = max(SCRIPTS)
+VERSION = "SELECT MAX(version) FROM glueshift.schema_version"
+# Scripts that need a lock which every reader takes.
+LOCKING = {
+    "alters grants": "ALTER TABLE {control}.grants ADD COLUMN later INTEGER;",
+    "replaces my_grants": next(
+        f"{statement};"
+        for number in sorted(SCRIPTS, reverse=True)
+        for statement in split_script(SCRIPTS[number])
+        if "VIEW {control}.my_grants" in statement
+    ),
+}
+
+
+@pytest.fixture(params=LOCKING)
+def holder(orders, monkeypatch, request):
+    """A session of ana's whose open transaction is in the way of the next migration."""
+    scripts = SCRIPTS | {LATEST + 1: LOCKING[request.param]}
+    monkeypatch.setattr(migrations, "_scripts", lambda: scripts)
+    monkeypatch.setattr(migrations, "_LOCK_WAIT", 0.3)
+    monkeypatch.setattr(migrations, "_PAUSE", 0.05)
+    with orders.redshift.connect("ana") as session:
+        session.execute("BEGIN")
+        session.execute(f"SELECT * FROM {orders.view()}".encode())
+        yield session
+
+
+def test_a_blocked_migration_lets_readers_by_and_goes_on_once_it_can(orders, holder):
+    with ThreadPoolExecutor(1) as pool, orders.redshift.connect("bo") as reader:
+        reader.execute("SET statement_timeout TO 20000")  # a fault fails, and does not hang
+        deploying = pool.submit(orders.deploy)
+        try:
+            while not orders.sql("SELECT 1 FROM pg_locks WHERE NOT granted"):
+                assert not deploying.done(), deploying.exception()
+            query = f"SELECT * FROM {orders.view()} ORDER BY 1".encode()
+            assert reader.execute(query).fetchall() == ROWS
+            assert not deploying.done()
+        finally:
+            holder.execute("COMMIT")
+        deploying.result()
+    assert (orders.sql(VERSION), orders.rows("ana")) == ([(LATEST + 1,)], EU_ROWS)
+
+
+def test_a_migration_that_stays_blocked_fails_with_the_remedy(orders, holder):
+    context = Context(time.monotonic() + migrations._RESERVE + 0.5)
+    with pytest.raises(TransientError, match=r"still open.*SVV_TRANSACTIONS.*deploy again"):
+        orders.deployment.setup.invoke({"RequestType": "Update"}, context)
+    assert (orders.sql(VERSION), orders.rows("bo")) == ([(LATEST,)], ROWS)

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from glueshift.doctor.findings import Finding, fault
 from glueshift.doctor.snapshot import Grantee, Snapshot
-from glueshift.object_names import Names, Relation
+from glueshift.object_names import Relation
+from glueshift.warehouse.control_schema import stored_relations
 from glueshift.warehouse.sql import identifier, literal, relation
 
 _PUBLIC = Grantee("public", "public")
@@ -24,7 +25,7 @@ def superusers(snapshot: Snapshot) -> Iterator[Finding]:
 
 
 def relation_grants(snapshot: Snapshot) -> Iterator[Finding]:
-    installed = _installed_grants(snapshot.names)
+    installed = stored_relations(snapshot.names)
 
     def strays() -> Iterator[Stray]:
         for kind, name, privilege, schema, table, *column in (
@@ -36,7 +37,7 @@ def relation_grants(snapshot: Snapshot) -> Iterator[Finding]:
                 allowed = privilege == "SELECT"  # a view filters whoever reads it
             else:
                 allowed = schema in snapshot.view_schemas or (
-                    kind == "user" and privilege in installed.get((name, at), ())
+                    kind == "user" and privilege in installed.get(at, {}).get(name, ())
                 )
             stored = snapshot.relations.get(at)
             if not (allowed or _is_exempt(snapshot, grantee, stored.owner if stored else "")):
@@ -179,22 +180,3 @@ def _revocations(snapshot: Snapshot, strays: Iterable[Stray]) -> Iterator[Findin
             f"{grantee} has {listed} {target}.",
             snapshot.sql("remedy_revoke", privileges=listed, target=target, grantee=grantee.sql),
         )
-
-
-def _installed_grants(names: Names) -> dict[tuple[str, Relation], tuple[str, ...]]:
-    """What sql/migrations gives to the two functions' users."""
-    read, append, write = ("SELECT",), ("SELECT", "INSERT"), ("SELECT", "INSERT", "DELETE")
-    control = {"schema_version": read, "closures": read, "audit_log": append}
-    history = Relation(names.history_schema, "view_changes")
-    return {
-        (names.sync_user, Relation(names.control_schema, "my_grants")): read,
-        (names.sync_user, history): ("INSERT",),
-        (names.permissions_user, history): read,
-        **{
-            (names.permissions_user, Relation(names.control_schema, table)): privileges
-            for table, privileges in (
-                *control.items(),
-                *dict.fromkeys(("grants", "mutex", "members", "uploads"), write).items(),
-            )
-        },
-    }

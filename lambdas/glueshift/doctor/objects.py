@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from glueshift.doctor.findings import Finding, fault
 from glueshift.doctor.snapshot import Snapshot
 from glueshift.object_names import CopyName, Relation
-from glueshift.warehouse.migrations import latest_version, stored_relations
+from glueshift.warehouse.control_schema import stored_relations
+from glueshift.warehouse.migrations import latest_version
 from glueshift.warehouse.sql import identifier, relation
 
 
@@ -60,7 +61,7 @@ def ownership(snapshot: Snapshot) -> Iterator[Finding]:
 
 def missing(snapshot: Snapshot) -> Iterator[Finding]:
     names = snapshot.names
-    for at in sorted(stored_relations(names) - snapshot.relations.keys()):
+    for at in sorted(stored_relations(names).keys() - snapshot.relations.keys()):
         yield fault(
             f"{relation(at)} is missing.",
             remedy="Restore it from a snapshot, or run `glueshift uninstall` and deploy again.",

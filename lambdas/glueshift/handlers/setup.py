@@ -39,7 +39,8 @@ class SetupFunction:
         try:
             if is_from_cloudformation(event):
                 self.connection.set_timeout(time_left() / 2)
-                retrying(lambda: self._deploy(deleting=event["RequestType"] == "Delete"), 3)
+                deleting = event["RequestType"] == "Delete"
+                retrying(lambda: self._deploy(time_left, deleting=deleting), 3)
                 return {}
             payload = Section("payload", event)
             actions: dict[str, Callable[[], Reply]] = {
@@ -51,7 +52,7 @@ class SetupFunction:
         finally:
             self.connection.close()  # an administrator's session does not linger
 
-    def _deploy(self, *, deleting: bool) -> None:
+    def _deploy(self, time_left: TimeLeft, *, deleting: bool) -> None:
         """Deleting the stack drops nothing. It closes the views, since nobody could revoke."""
         runtime, names = self.runtime, self.runtime.config.names
         if not deleting:
@@ -59,7 +60,7 @@ class SetupFunction:
                 runtime.secret("SYNC_SECRET", names.sync_user).current(),
                 runtime.secret("PERMISSIONS_SECRET", names.permissions_user).current(),
             ]
-            install(self.connection, logins)
+            install(self.connection, logins, time_left)
         set_closed(self.connection, deleting, datetime.fromtimestamp(runtime.clock(), UTC))
 
     def _doctor(self, payload: Section) -> Reply:

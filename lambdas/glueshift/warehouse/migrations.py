@@ -1,34 +1,32 @@
 """Installs and upgrades what a deployment stores in Redshift. Runs as the administrator."""
 
-import re
+import time
+from collections.abc import Callable
 from datetime import datetime
 from importlib import resources
 
-from glueshift.errors import PermanentError
-from glueshift.object_names import Names, Relation
+from glueshift.errors import ConflictError, PermanentError, TransientError
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.credentials import Login
 from glueshift.warehouse.sql import Statement, deployment_parts, identifier, literal, split_script
+
+# Seconds. Changing my_grants, or a table under it, needs a lock that any reader's open transaction
+# holds, and new readers queue behind a statement that waits for it. Redshift has no lock timeout,
+# so each statement of a migration is cut short, and must be quick when nothing is in its way.
+_LOCK_WAIT = 3.0
+_PAUSE = 10.0
+_RESERVE = 30.0  # for a last try, and the answer to CloudFormation
 
 
 def latest_version() -> int:
     return max(_scripts())
 
 
-def stored_relations(names: Names) -> set[Relation]:
-    """Every table and view that set-up makes."""
-    schemas = {"control": names.control_schema, "history": names.history_schema}
-    made = re.findall(r"CREATE (?:TABLE|VIEW) \{(\w+)\}\.(\w+)", "\n".join(_scripts().values()))
-    return {
-        Relation(schemas[schema], name) for schema, name in [*made, ("control", "schema_version")]
-    }
-
-
 def is_installed(admin: Connection) -> bool:
     return bool(admin.run("find_relation", admin.names.control_schema, "schema_version"))
 
 
-def install(admin: Connection, logins: list[Login]) -> None:
+def install(admin: Connection, logins: list[Login], time_left: Callable[[], float]) -> None:
     """Safe to repeat. A newer schema is left alone, so that a deploy can roll back."""
     with admin.transaction():
         if not is_installed(admin):
@@ -38,20 +36,37 @@ def install(admin: Connection, logins: list[Login]) -> None:
                 admin.run(
                     "set_password", user=identifier(login.user), password=literal(login.password)
                 )
-    parts = deployment_parts(admin.names)
-    for number, script in sorted(_scripts().items()):
-        with admin.transaction():
-            admin.run("lock_schema_version")
-            if admin.run("schema_version")[0][0] < number:
-                for statement in split_script(script):
-                    admin.execute(Statement(statement.format_map(parts)))
-                admin.run("record_schema_version", number)
+    installed = admin.run("schema_version")[0][0]
+    for number in sorted(number for number in _scripts() if number > installed):
+        while conflict := _try_migration(admin, number):
+            if time_left() < _PAUSE + _RESERVE:
+                raise TransientError(
+                    f"Migration {number} did not get its locks in time, and changed nothing. Most "
+                    "likely a session has read a query view in a transaction that is still open. "
+                    f"Find it in SVV_TRANSACTIONS, end it, and deploy again. {conflict}"
+                ) from conflict
+            time.sleep(_PAUSE)
 
 
 def set_closed(admin: Connection, closed: bool, now: datetime) -> None:
     """While a deployment is closed, its views show no rows. Grants, copies and history stay."""
     if admin.run("find_relation", admin.names.control_schema, "closures"):
         admin.run("close_deployment" if closed else "reopen_deployment", now.replace(tzinfo=None))
+
+
+def _try_migration(admin: Connection, number: int) -> ConflictError | None:
+    """All or nothing. Returns what got in its way, having let go of every lock."""
+    parts = deployment_parts(admin.names)
+    try:
+        with admin.transaction(), admin.briefly(_LOCK_WAIT):
+            admin.run("lock_schema_version")
+            if admin.run("schema_version")[0][0] < number:
+                for statement in split_script(_scripts()[number]):
+                    admin.execute(Statement(statement.format_map(parts)))
+                admin.run("record_schema_version", number)
+    except ConflictError as conflict:
+        return conflict
+    return None
 
 
 def _bootstrap(admin: Connection, logins: list[Login]) -> None:

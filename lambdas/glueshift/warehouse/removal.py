@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from glueshift.errors import PermanentError
 from glueshift.object_names import CopyName, Relation
 from glueshift.warehouse.connection import Connection
-from glueshift.warehouse.migrations import is_installed, stored_relations
+from glueshift.warehouse.control_schema import stored_relations
+from glueshift.warehouse.migrations import is_installed
 from glueshift.warehouse.reconciler import TimeLeft
 from glueshift.warehouse.sql import Sql, Statement, deployment_parts, fill, identifier, relation
 

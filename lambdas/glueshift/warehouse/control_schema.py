@@ -1,0 +1,22 @@
+"""What sql/migrations adds up to. A migration that makes a table or a grant lists it here too."""
+
+from glueshift.object_names import Names, Relation
+
+_READ = ("SELECT",)
+_WRITE = ("SELECT", "INSERT", "DELETE")
+
+
+def stored_relations(names: Names) -> dict[Relation, dict[str, tuple[str, ...]]]:
+    """Every table and view that set-up makes, with what each function's user may do to it."""
+    control, sync, permissions = names.control_schema, names.sync_user, names.permissions_user
+    return {
+        Relation(control, "schema_version"): {permissions: _READ},
+        Relation(control, "grants"): {permissions: _WRITE},
+        Relation(control, "members"): {permissions: _WRITE},
+        Relation(control, "uploads"): {permissions: _WRITE},
+        Relation(control, "mutex"): {permissions: _WRITE},
+        Relation(control, "closures"): {permissions: _READ},
+        Relation(control, "audit_log"): {permissions: ("SELECT", "INSERT")},
+        Relation(control, "my_grants"): {sync: _READ},
+        Relation(names.history_schema, "view_changes"): {sync: ("INSERT",), permissions: _READ},
+    }
