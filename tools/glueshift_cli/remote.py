@@ -1,6 +1,7 @@
 """A deployment's functions, as the command calls them."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -20,6 +21,11 @@ Json = dict[str, Any]
 _PATIENT = Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})
 _ERRORS = {kind.__name__: kind for kind in (InvalidInputError, MovedOnError)}
 _RESTARTS = 3
+# The command chooses a payload's action and keys, so a function that refuses one is older than it.
+# Released functions say so only in words.
+_UNKNOWN = re.compile(
+    r"^(?:payload|line \d+): (?:unknown (key '\w+')|(action) is ('\w+'), but must be)", re.MULTILINE
+)
 
 
 class Remote:
@@ -51,7 +57,7 @@ class Remote:
         for _ in range(_RESTARTS):
             with suppress(MovedOnError):
                 replies = list(pages(self.permissions, payload))
-                replies[0].pop("next")
+                replies[0].pop("next", None)
                 return replies[0] | {key: [row for reply in replies for row in reply[key]]}
         raise GlueshiftError("The permissions keep changing between pages. Try again, or filter.")
 
@@ -76,7 +82,7 @@ class Remote:
         try:
             with aws_errors("lambda:InvokeFunction"):
                 response = self._lambda.invoke(FunctionName=function, Payload=json.dumps(payload))
-                reply: Json = json.load(response["Payload"])
+                reply: Json = json.load(response["Payload"], object_hook=_Reply)
         except NotFoundError as error:
             raise NotDeployedError(
                 f"There is no function {function} in {self._lambda.meta.region_name}. "
@@ -84,12 +90,33 @@ class Remote:
             ) from error
         if "FunctionError" in response:
             message = reply.get("errorMessage") or f"{function} failed. See its log."
+            if unknown := _UNKNOWN.search(message):
+                what = " ".join(filter(None, unknown.groups()))
+                raise OutdatedError(f"{function} does not know the {what}")
             raise _ERRORS.get(reply.get("errorType", ""), GlueshiftError)(message)
         return reply
 
 
 class NotDeployedError(GlueshiftError):
     pass
+
+
+class OutdatedError(GlueshiftError):
+    def __init__(self, sign: str) -> None:
+        super().__init__(
+            f"The deployment is older than this command: {sign}. "
+            "Run `cdk deploy` to upgrade it, or use the command of its release."
+        )
+
+
+class _Reply(dict[str, Any]):
+    """An object in a reply, at any depth. Functions gain keys over time, and never lose one."""
+
+    def __missing__(self, key: str) -> Any:
+        raise OutdatedError(f"its reply lacks {key!r}")
+
+    def __or__(self, other: Any) -> Any:
+        return _Reply({**self, **other})
 
 
 def pages(call: Callable[[Json], Json], payload: Json) -> Iterator[Json]:
