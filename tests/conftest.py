@@ -8,6 +8,7 @@ from glueshift.warehouse.connection import Connection
 from glueshift_cli.main import main
 from glueshift_sandbox.sandbox import Sandbox
 from tests.redshift_syntax import faults
+from tests.upgrade.releases import RELEASES, ReleasedWorld, use_functions_of
 from tests.world import Clock, World
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -35,6 +36,8 @@ def world(sandbox, monkeypatch):
         return execute(connection, statement)
 
     monkeypatch.setattr(Connection, "execute", record)
+    if release := os.environ.get("GLUESHIFT_RELEASE"):
+        use_functions_of(release, monkeypatch)
     yield World(sandbox)
     sent.update(statement["QueryString"] for statement in sandbox.data_api.statements.values())
     sandbox.redshift.observers.clear()
@@ -42,6 +45,12 @@ def world(sandbox, monkeypatch):
     sandbox.clock.skipped = 0
     refused = [f"{sql}\n  {why}" for sql in sent if (why := faults(sql))]
     assert not refused, "\n".join(refused)
+
+
+@pytest.fixture(params=RELEASES)
+def released(world, monkeypatch, request):
+    """An empty world whose deploys install a release's own functions, until `upgrade`."""
+    return ReleasedWorld(world.sandbox, request.param, monkeypatch)
 
 
 @pytest.fixture

@@ -1,0 +1,55 @@
+"""Runs a release's handlers, one at a time. Each line in is a request, and each line out its reply.
+
+The release's packages are first on the path, so this may use only what every release has.
+"""
+
+import importlib
+import json
+import os
+import sys
+import time
+from types import SimpleNamespace
+
+
+class Instance:
+    def __init__(self):
+        self.handler = None
+        self.skipped = 0.0
+
+    def start(self, module, name, environ, settings):
+        os.environ.clear()
+        os.environ.update(environ)
+        runtime = importlib.import_module("glueshift.handlers.runtime").Runtime
+        handler = getattr(importlib.import_module(module), name)
+        self.handler = handler(runtime(settings, clock=lambda: time.time() + self.skipped))
+
+    def invoke(self, event, skipped, seconds, request_id):
+        self.skipped, deadline = skipped, time.monotonic() + seconds
+        context = SimpleNamespace(
+            aws_request_id=request_id,
+            get_remaining_time_in_millis=lambda: int((deadline - time.monotonic()) * 1000),
+        )
+        return self.handler(event, context)
+
+    def stop(self):
+        self.handler.connection.close()
+
+
+def serve(root):
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # the handlers log to standard output
+    instance = Instance()
+    for line in sys.stdin:
+        method, arguments = json.loads(line)
+        try:
+            reply = json.dumps({"result": getattr(instance, method)(**arguments)})
+        except Exception as error:
+            reply = json.dumps({"error": type(error).__name__, "message": str(error)})
+        for name, module in list(sys.modules.items()):
+            if name.startswith("glueshift") and not module.__file__.startswith(root):
+                sys.exit(f"{name} is not the release's: {module.__file__}")
+        print(reply, file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])
