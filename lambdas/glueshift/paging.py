@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from glueshift.errors import InvalidInputError, TransientError
+from glueshift.inputs import Section
 
 T = TypeVar("T")
 
@@ -14,6 +15,14 @@ _PAGE_BYTES = 4_000_000
 
 class MovedOnError(TransientError):
     """The pages would not add up to one state of the permissions."""
+
+
+class Cursor(NamedTuple):
+    change_id: int
+    skip: int  # rows already sent
+
+    def __str__(self) -> str:
+        return f"{self.change_id}:{self.skip}"
 
 
 def fitting(rows: Iterable[T]) -> list[T]:
@@ -28,15 +37,22 @@ def fitting(rows: Iterable[T]) -> list[T]:
     return page
 
 
-def parse_cursor(text: str) -> tuple[int, int]:
-    """A change id, and how many rows to skip."""
+def read_cursor(payload: Section) -> Cursor | None:
+    return payload.parsed("after", _parse_cursor) if payload.has("after") else None
+
+
+def next_cursor(change_id: int, sent: int, total: int) -> str | None:
+    return str(Cursor(change_id, sent)) if sent < total else None
+
+
+def _parse_cursor(text: str) -> Cursor:
     change_id, _, offset = text.partition(":")
     if not (text.isascii() and change_id.isdigit() and offset.isdigit() and len(text) < 20):
         raise InvalidInputError(f"{text!r} is not the `next` of an earlier reply.")
-    return int(change_id), int(offset)
+    return Cursor(int(change_id), int(offset))
 
 
-def offset_in(cursor: tuple[int, int] | None, change_id: int) -> int:
-    if cursor and cursor[0] != change_id:
+def offset_in(cursor: Cursor | None, change_id: int) -> int:
+    if cursor and cursor.change_id != change_id:
         raise MovedOnError("The permissions changed between two pages. Start again.")
-    return cursor[1] if cursor else 0
+    return cursor.skip if cursor else 0

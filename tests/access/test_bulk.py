@@ -40,6 +40,20 @@ def test_every_fault_is_reported_with_its_line_and_nothing_is_applied(orders):
     assert orders.rows("ana") == EU_ROWS
 
 
+@pytest.mark.parametrize("action", ["plan", "apply"])
+def test_a_group_that_differs_from_another_only_in_case_is_refused(orders, action):
+    def rows(*groups):
+        return [{"group": name, "table": "sales.orders", "all_rows": True} for name in groups]
+
+    orders.ask("group_add", group="finance", users=["ana"])
+    with pytest.raises(InvalidInputError, match=r"line 1: group: .*exact.*mean 'finance'"):
+        orders.ask(action, grants=rows("Finance"))
+    with pytest.raises(InvalidInputError, match=r"line 3: group: .*exact.*mean 'audit'"):
+        orders.ask(action, grants=rows("finance", "audit", "Audit"))
+    assert orders.rows("ana") == EU_ROWS
+    assert counts(orders.ask(action, grants=rows("finance", "Audit", "Audit")))[0] == 2
+
+
 def test_a_failure_midway_commits_nothing(orders):
     def refuse_role(_, sql):
         if sql.startswith("GRANT ROLE"):

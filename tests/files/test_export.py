@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from glueshift.access.model import Grant
+from glueshift.access.model import ALL_ROWS, Grant, Group, RecordType, User, parse_scope
+from glueshift.access.replies import grant_json
+from glueshift.protection import RowFilter
 from glueshift_cli.files.grants import export_grants, read_grants
 from glueshift_cli.files.spreadsheet import print_csv
 
@@ -27,9 +29,10 @@ texts = st.one_of(
 def test_an_export_reads_back_the_same_and_holds_no_formula(
     tmp_path_factory, name, value, in_group, expiring
 ):
-    user, group = ("", name) if in_group else (name, "")
+    holder = Group(name) if in_group else User(name, 1)
+    rows = ALL_ROWS if value is None else RecordType(RowFilter(value), value)
     expiry = datetime(2027, 1, 2, 3, 4, 5, tzinfo=UTC) if expiring else None
-    grant = Grant(user, 1, group, '"-a.b".c', value is None, value or "", value, expiry).to_json()
+    grant = grant_json(Grant(holder, parse_scope('"-a.b".c'), rows, expiry))
     file = tmp_path_factory.getbasetemp() / "export.csv"
 
     print_csv(*export_grants([grant | {"status": "active"}]), file)

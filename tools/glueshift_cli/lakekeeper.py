@@ -19,7 +19,6 @@ from urllib.parse import urlencode
 import urllib3
 
 from glueshift.access.bulk import MAX_FAULTS, MAX_ROWS
-from glueshift.access.model import TABLE_NAME_COLUMN
 from glueshift.aws import CLIENT_CONFIG
 from glueshift.catalog.oauth import TIMEOUT, Tokens
 from glueshift.config import Config, parse_config
@@ -27,6 +26,7 @@ from glueshift.config.lakekeeper import Lakekeeper
 from glueshift.config.sources import Source
 from glueshift.errors import InvalidInputError, PermanentError, TransientError
 from glueshift.object_names import MAX_RECORD_TYPE_BYTES
+from glueshift.protection import TABLE_NAME_COLUMN
 from glueshift.table_names import TableName
 from glueshift.text import byte_length
 from glueshift_cli.output import counted, progress

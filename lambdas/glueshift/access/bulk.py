@@ -1,16 +1,29 @@
 """Many grants at once: check them all, work out the difference, and commit all or nothing."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from glueshift.access.model import Grant, Json, near_match
-from glueshift.access.requests import Binder, Wish
-from glueshift.access.store import Users
+from glueshift.access import uploads
+from glueshift.access.checks import CheckedGrant, Comparison, Holders, no_members_note
+from glueshift.access.model import (
+    Attribution,
+    Grant,
+    Granted,
+    GrantKey,
+    Group,
+    RecordType,
+    Revoked,
+    Selection,
+    User,
+)
+from glueshift.access.replies import ApplyReply, ChangeJson, PlanReply, grant_json
+from glueshift.access.requests import GrantList, GrantParser
+from glueshift.access.store import Store
 from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
-from glueshift.paging import fitting
+from glueshift.paging import Cursor, fitting, next_cursor, offset_in
 
 MAX_ROWS = 250_000
 MAX_FAULTS = 20
@@ -45,7 +58,7 @@ class Difference:
     brake: str | None
     notes: list[str]
 
-    def reply(self, offset: int = 0) -> Json:
+    def reply(self, offset: int = 0) -> ApplyReply:
         kinds = {"add": self.added, "change": self.changed, "remove": self.removed}
         steps = ((kind, grant) for kind, grants in kinds.items() for grant in grants)
         return {
@@ -56,7 +69,8 @@ class Difference:
             "brake": self.brake,
             "notes": self.notes,
             "changes": fitting(
-                {"change": kind, **grant.to_json()} for kind, grant in islice(steps, offset, None)
+                ChangeJson(change=kind, **grant_json(grant))
+                for kind, grant in islice(steps, offset, None)
             ),
         }
 
@@ -71,89 +85,89 @@ def too_many(count: int) -> InvalidInputError:
     )
 
 
-def read_wishes(rows: Iterable[object], config: Config, users: Users) -> Iterator[Wish]:
+def upload(store: Store, _by: Attribution, upload_id: str, part: int, data: str) -> dict[str, str]:
+    store.add_upload_part(upload_id, part, data)
+    return {}
+
+
+def plan(store: Store, config: Config, listed: GrantList, cursor: Cursor | None) -> PlanReply:
+    change_id, _ = store.last_change()
+    offset, difference = offset_in(cursor, change_id), _difference(store, config, listed)
+    reply = difference.reply(offset)
+    end = offset + len(reply["changes"])
+    return {**reply, "next": next_cursor(change_id, end, len(difference))}
+
+
+def apply(
+    store: Store, by: Attribution, config: Config, listed: GrantList, allow_mass_revoke: bool
+) -> ApplyReply:
+    difference = _difference(store, config, listed)
+    if difference.brake and not allow_mass_revoke:
+        raise InvalidInputError(f"Nothing was changed. {difference.brake}")
+    granted = difference.added + difference.changed
+    store.record([*map(Granted, granted), *map(Revoked, difference.removed)], by)
+    store.confer_role(g.holder.name for g in difference.added if isinstance(g.holder, User))
+    if listed.upload_id:
+        store.discard_uploads(listed.upload_id)
+    return difference.reply()
+
+
+def _difference(store: Store, config: Config, listed: GrantList) -> Difference:
+    holders = Holders(store)
+    # A dropped user's grants are in no export, and open nothing: offboard removes them.
+    held = [g for g in store.grants(Selection()) if holders.users.is_current(g.holder)]
+    comparison = Comparison(holders, held, listed.origin)
+    rows = uploads.unpack(store, listed.upload_id) if listed.upload_id else listed.inline
+    _add_rows(comparison, rows, GrantParser(config))
+    checked = comparison.checked.values()
+    new = [one for one in checked if one.before is None]
+    changed = [one.after for one in checked if one.before and one.before != one.after]
+    unlisted = list(filter(comparison.manages, comparison.unrequested.values()))
+    _refuse_lost_zeros(new, unlisted)
+
+    groups = {holder.name for holder, _, _ in comparison.checked if isinstance(holder, Group)}
+    with_members = {member.group.name for member in store.members(Selection())}
+    notes = [no_members_note(g, with_members) for g in sorted(groups - with_members)[:MAX_FAULTS]]
+    if kept_expiry := sum(one.keeps_expiry for one in checked):
+        notes.append(f"{kept_expiry:,} grants keep their expiry. Write `never` to lift one.")
+    if unlisted and not listed.prune:
+        notes.append(f"{len(unlisted):,} grants are not in the list. --prune would revoke them.")
+    removed = unlisted if listed.prune else []
+    brake = _brake(len(removed), sum(map(comparison.manages, held)), empty=not checked)
+    unchanged = len(checked) - len(new) - len(changed)
+    return Difference([one.after for one in new], changed, removed, unchanged, brake, notes)
+
+
+def _add_rows(comparison: Comparison, rows: Iterable[object], parser: GrantParser) -> None:
     """Raises at the end, if any row was wrong."""
-    binder, faults = Binder(config), Faults()
+    faults = Faults()
     for number, values in enumerate(rows, 1):
         if number > MAX_ROWS:
             raise too_many(number)
         line = values.get("line", number) if isinstance(values, dict) else number
         try:
             row = Section(f"line {line}", values)
-            wish = binder.file_row(row, row.integer("line", number))
-            if wish.grant.user:
-                user_id = row.parsed("user", users.id_of)
-                wish = wish._replace(grant=wish.grant._replace(user_id=user_id))
-            yield wish
+            comparison.add(parser.row(row, row.integer("line", number)))
         except InvalidInputError as error:
             faults.add(number, str(error))
     faults.check()
 
 
-def difference(
-    wishes: Iterable[Wish], held: list[Grant], groups: set[str], *, prune: bool, origin: str
-) -> Difference:
-    """With an origin, new grants carry it, and only grants that carry it change or go."""
-    wanted = _by_key(wishes)
-    changed, unlisted, unchanged, kept_expiry = [], [], 0, 0
-    mine = [grant for grant in held if origin in ("", grant.origin)]
-    listed_groups = {wish.grant.group for wish in wanted.values()}
-    for grant in {grant.key: grant for grant in held}.values():
-        wish, ours = wanted.pop(grant.key, None), origin in ("", grant.origin)
-        if wish is None:
-            unlisted += [grant] if ours else []
-        elif ours and wish.sets_expiry and wish.grant.expires_at != grant.expires_at:
-            changed.append(grant._replace(expires_at=wish.grant.expires_at))
-        else:
-            unchanged += 1
-            kept_expiry += bool(grant.expires_at and not wish.sets_expiry)
-    _refuse_lost_zeros(wanted.values(), unlisted)
-
-    notes = [
-        f"The group {group!r} has no members yet.{near_match(group, groups)}"
-        for group in sorted(listed_groups - groups - {""})[:MAX_FAULTS]
-    ]
-    if kept_expiry:
-        notes.append(f"{kept_expiry:,} grants keep their expiry. Write `never` to lift one.")
-    if unlisted and not prune:
-        notes.append(f"{len(unlisted):,} grants are not in the list. --prune would revoke them.")
-    removed = unlisted if prune else []
-    added = [
-        wish.grant._replace(origin=origin) if origin else wish.grant for wish in wanted.values()
-    ]
-    brake = _brake(len(removed), len(mine), empty=not listed_groups)
-    return Difference(added, changed, removed, unchanged, brake, notes)
-
-
-def _by_key(wishes: Iterable[Wish]) -> dict[tuple[object, ...], Wish]:
-    wanted: dict[tuple[object, ...], Wish] = {}
-    faults = Faults()
-    for wish in wishes:
-        first = wanted.setdefault(wish.grant.key, wish)
-        if first.grant != wish.grant:
-            faults.add(
-                wish.line,
-                f"line {wish.line}: repeats line {first.line} with another expiry. Keep one.",
-            )
-    faults.check()
-    return wanted
-
-
-def _refuse_lost_zeros(new: Iterable[Wish], unlisted: list[Grant]) -> None:
+def _refuse_lost_zeros(new: Iterable[CheckedGrant], unlisted: list[Grant]) -> None:
     """A spreadsheet turns 007 into 7, which may well be somebody else's record type."""
-    padded = {
-        grant._replace(record_type=value.lstrip("0") or "0").key: value
-        for grant in unlisted
-        if (value := grant.record_type or "").isdigit() and value.startswith("0")
+    padded: dict[GrantKey, str] = {
+        (g.holder, g.scope, replace(g.rows, value=value.lstrip("0") or "0")): value
+        for g in unlisted
+        if isinstance(g.rows, RecordType) and (value := g.rows.value).isdigit() and value[0] == "0"
     }
     faults = Faults()
-    for wish in new if padded else ():
-        if granted := padded.get(wish.grant.key):
+    for number, one in enumerate(new if padded else ()):
+        if granted := padded.get(one.after.key):
             faults.add(
-                wish.line,
-                f"line {wish.line}: has {wish.grant.record_type!r} where {granted!r} is granted, "
-                "as if a spreadsheet dropped its leading zeros. Restore them, or revoke that "
-                "grant first.",
+                number,
+                f"line {one.requested.line}: has {one.after.record_type!r} where {granted!r} is "
+                "granted, as if a spreadsheet dropped its leading zeros. Restore them, or revoke "
+                "that grant first.",
             )
     faults.check()
 

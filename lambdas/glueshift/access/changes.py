@@ -1,162 +1,174 @@
-"""Grant, revoke, group changes and offboarding. Each is one transaction with its audit rows."""
+"""Grant, revoke, group changes and offboarding.
 
-from dataclasses import dataclass
+Each runs inside `Store.writing`: one transaction with its audit rows, repeated after a conflict.
+"""
 
-from glueshift.access.model import Grant, Json, Member, Scope, near_match, parse_scope, spell_time
-from glueshift.access.reports import Judge, held_by
-from glueshift.access.requests import Attribution, Holder, Rows, Wish
-from glueshift.access.store import EVERYONE, Change, Store, Users
+from dataclasses import replace
+
+from glueshift.access import replies
+from glueshift.access.checks import Comparison, Holders, no_members_note
+from glueshift.access.model import (
+    Attribution,
+    AuditEntry,
+    Granted,
+    Group,
+    Holder,
+    HolderName,
+    Joined,
+    Left,
+    Membership,
+    Offboarded,
+    Revoked,
+    Scope,
+    Selection,
+    User,
+    UserName,
+    Users,
+    near_match,
+    spell_time,
+)
+from glueshift.access.replies import grant_json
+from glueshift.access.requests import RequestedGrant, RequestedRows
+from glueshift.access.store import Store
+from glueshift.access.visibility import Statuses
 from glueshift.errors import InvalidInputError
 
 
-@dataclass(frozen=True)
-class Changes:
-    """The methods run inside `Store.writing`, which repeats them after a conflict."""
-
-    store: Store
-    by: Attribution
-
-    def grant(self, wishes: list[Wish]) -> Json:
-        store, first = self.store, wishes[0].grant
-        holder, scope = Holder(first.user, first.group), parse_scope(first.table)
-        users, now = store.users(), store.now()
-        if first.expired(now):
-            raise InvalidInputError("expires_at is in the past. To end a grant now, revoke it.")
-        user_id = users.id_of(holder.user) if holder.user else 0
-        notes = _superuser_note(holder.user, users) + self._group_notes(holder.group)
-        held = {grant.key: grant for grant in store.grants(holder, scope)}
-        judge, added = Judge(store, users, scope), []
-        for wish in wishes:
-            grant = wish.grant._replace(user_id=user_id)
-            if why := judge(grant).why:
-                notes.append(f"The grant shows nothing for now: {why}.")
-            old = held.get(grant.key)
-            if old and old.expires_at and not wish.sets_expiry and not old.expired(now):
-                grant = grant._replace(expires_at=old.expires_at)
-                notes.append(
-                    f"The grant still expires at {spell_time(old.expires_at)}. "
-                    "To lift that, set its expiry to `never`."
-                )
-            if grant != old:
-                added.append(grant)
-        store.record(Change(granted=added), self.by)
-        store.confer_role([holder.user])
-        return {
-            "added": [grant.to_json() for grant in added],
-            "remaining": self._remaining(holder, scope, judge),
-            "notes": list(dict.fromkeys(notes)),
-        }
-
-    def revoke(self, holder: Holder, scope: Scope, rows: Rows) -> Json:
-        store, users = self.store, self.store.users()
-        own = [g for g in store.grants(holder) if (g.user, g.group) == (holder.user, holder.group)]
-        if not own:
-            self._require_known(holder, users)
-        on_scope = [grant for grant in own if grant.table == str(scope)]
-        removed = [grant for grant in on_scope if _is_chosen(grant, rows)]
-        store.record(Change(revoked=removed), self.by)
-
-        notes = _superuser_note(holder.user, users)
-        if not on_scope:
-            name = holder.user or holder.group
-            hint = near_match(str(scope), {grant.table for grant in own}) or near_match(
-                name, {g.user if holder.user else g.group for g in store.grants(scope=scope)}
+def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> replies.GrantReply:
+    """The grants differ only in their rows."""
+    holder, scope, expires_at = requested[0].holder, requested[0].scope, requested[0].expires_at
+    holders, now = Holders(store), store.now()
+    if expires_at and expires_at <= now:
+        raise InvalidInputError("expires_at is in the past. To end a grant now, revoke it.")
+    comparison = Comparison(holders, store.grants(Selection.of(holder, scope)))
+    statuses = Statuses(holders.users, now, store.views(scope.table), scope.table)
+    added, notes = [], _superuser_note(holder, holders.users)
+    if isinstance(holder, Group) and not store.members(Selection.of(holder)):
+        notes.append(no_members_note(holder.name, holders.groups))
+    for checked in map(comparison.add, requested):
+        # Unlike a row of a list, it takes a grant over from an import, and renews an expired one.
+        after = replace(checked.after, origin=None)
+        if after.expired(now):
+            after = replace(after, expires_at=None)
+        if why := statuses.of(after).why:
+            notes.append(f"The grant shows nothing for now: {why}.")
+        if after.expires_at and checked.keeps_expiry:
+            notes.append(
+                f"The grant still expires at {spell_time(after.expires_at)}. "
+                "To lift that, set its expiry to `never`."
             )
-            notes.append(f"{name!r} had no grant of its own on {scope}.{hint}")
-        else:
-            values = {grant.record_type for grant in on_scope if grant.record_type}
-            notes += [
-                f"There was no grant of {value!r} to revoke.{near_match(value, values)}"
-                for value in rows.record_types
-                if value not in values
-            ]
-        return {
-            "removed": [grant.to_json() for grant in removed],
-            "remaining": self._remaining(holder, scope, Judge(store, users, scope)),
-            "notes": notes,
-        }
+        if after != checked.before:
+            added.append(after)
+    store.record(list(map(Granted, added)), by)
+    if isinstance(holder, UserName):
+        store.confer_role([holder.name])
+    return {
+        "added": list(map(grant_json, added)),
+        "remaining": _remaining(store, holder, scope, holders.users, statuses),
+        "notes": list(dict.fromkeys(notes)),
+    }
 
-    def add_members(self, group: str, names: tuple[str, ...]) -> Json:
-        users = self.store.users()
-        wanted = [Member(name, users.id_of(name), group) for name in dict.fromkeys(names)]
-        known = self.store.group_names()
-        _refuse_other_case(group, known)
-        members = set(self.store.members(Holder("", group)))
-        joined = [member for member in wanted if member not in members]
-        self.store.record(Change(joined=joined), self.by)
-        self.store.confer_role(names)
-        notes = [] if group in known else [f"{group!r} is a new group.{near_match(group, known)}"]
-        return {"added": [member.user for member in joined], "notes": notes}
 
-    def remove_members(self, group: str, names: tuple[str, ...]) -> Json:
-        users, members = self.store.users(), self.store.members(Holder("", group))
-        self._require_known(Holder("", group), users)
-        inside = {member.user for member in members}
-        strangers = [name for name in names if name not in inside]
-        for name in strangers:
-            users.id_of(name)
-        leaving = set(names)
-        left = [member for member in members if member.user in leaving]
-        self.store.record(Change(left=left), self.by)
-        notes = [f"{name!r} was not in {group!r}.{near_match(name, inside)}" for name in strangers]
-        return {"removed": sorted({member.user for member in left}), "notes": notes}
+def revoke(
+    store: Store, by: Attribution, holder: HolderName, scope: Scope, rows: RequestedRows
+) -> replies.RevokeReply:
+    holders = Holders(store)
+    # A user's selection has their groups' grants too.
+    own = [g for g in store.grants(Selection.of(holder)) if g.holder.kind == holder.kind]
+    if not own:
+        holders.require_known(holder)
+    on_scope = [g for g in own if g.scope == scope]
+    removed = list(filter(rows.include, on_scope))
+    store.record(list(map(Revoked, removed)), by)
 
-    def offboard(self, user: str) -> Json:
-        """Works on a user who has already been dropped, too."""
-        store, users = self.store, self.store.users()
+    notes = _superuser_note(holder, holders.users)
+    if not on_scope:
+        hint = near_match(str(scope), {str(g.scope) for g in own})
+        if not hint:
+            others = {g.holder for g in store.grants(Selection(scope=scope))}
+            hint = near_match(holder.name, {h.name for h in others if h.kind == holder.kind})
+        notes.append(f"{holder.name!r} had no grant of its own on {scope}.{hint}")
+    else:
+        values = {g.record_type for g in on_scope if g.record_type}
+        notes += [
+            f"There was no grant of {value!r} to revoke.{near_match(value, values)}"
+            for value in rows.record_types
+            if value not in values
+        ]
+    statuses = Statuses(holders.users, store.now(), store.views(scope.table), scope.table)
+    return {
+        "removed": list(map(grant_json, removed)),
+        "remaining": _remaining(store, holder, scope, holders.users, statuses),
+        "notes": notes,
+    }
+
+
+def add_members(
+    store: Store, by: Attribution, group: Group, names: tuple[str, ...]
+) -> replies.GroupAddReply:
+    holders = Holders(store)
+    wanted = [Membership(holders.users.find(name), group) for name in dict.fromkeys(names)]
+    holders.admit(group)
+    members = set(store.members(Selection.of(group)))
+    joined = [member for member in wanted if member not in members]
+    notes = []
+    if group.name not in holders.groups:
+        notes.append(f"{group.name!r} is a new group.{near_match(group.name, holders.groups)}")
+    store.record(list(map(Joined, joined)), by)
+    store.confer_role(names)
+    return {"added": [member.user.name for member in joined], "notes": notes}
+
+
+def remove_members(
+    store: Store, by: Attribution, group: Group, names: tuple[str, ...]
+) -> replies.GroupRemoveReply:
+    holders, members = Holders(store), store.members(Selection.of(group))
+    holders.require_known(group)
+    inside, leaving = {member.user.name for member in members}, set(names)
+    strangers = [holders.users.find(name).name for name in names if name not in inside]
+    left = [member for member in members if member.user.name in leaving]
+    store.record(list(map(Left, left)), by)
+    return {
+        "removed": sorted({member.user.name for member in left}),
+        "notes": [f"{n!r} was not in {group.name!r}.{near_match(n, inside)}" for n in strangers],
+    }
+
+
+def offboard(store: Store, by: Attribution, name: str) -> replies.OffboardReply:
+    """Works on a user who has already been dropped, too."""
+    users = store.users()
+    user_id = users.ids.get(name)
+
+    def is_leaver(holder: Holder) -> bool:
         # By id too, or what the user held under an earlier name would return with that name.
-        user_id = users.ids.get(user)
-        revoked = [g for g in store.grants() if g.user == user or g.user_id == user_id]
-        left = [m for m in store.members(EVERYONE) if m.user == user or m.user_id == user_id]
-        if not (revoked or left):
-            users.id_of(user)
-        had_role = store.withdraw_role(user)
-        leaver = [Member(user, users.ids.get(user, 0), "")] if revoked or left or had_role else []
-        store.record(Change(revoked=revoked, left=left, offboarded=leaver), self.by)
-        return {
-            "removed": [grant.to_json() for grant in revoked],
-            "groups": sorted({member.group for member in left}),
-            "role_removed": had_role,
-            "notes": _superuser_note(user, users),
-        }
+        return isinstance(holder, User) and (holder.name == name or holder.id == user_id)
 
-    def _remaining(self, holder: Holder, scope: Scope, judge: Judge) -> list[Json]:
-        """What still lets the holder in, or would once the table is there."""
-        grants = held_by(self.store, judge.users, holder, scope)
-        return [judge.describe(grant) for grant in grants if not grant.expired(judge.now)]
-
-    def _require_known(self, holder: Holder, users: Users) -> None:
-        if holder.user:
-            users.id_of(holder.user)
-            return
-        # A group with no members and no grants ceases to exist, and repeating the call that emptied
-        # it must not fail. But a typo must not pass for a revoke.
-        known = self.store.group_names()
-        if holder.group not in known and not self.store.group_ever_existed(holder.group):
-            raise InvalidInputError(
-                f"There is no group {holder.group!r}.{near_match(holder.group, known)}"
-            )
-
-    def _group_notes(self, group: str) -> list[str]:
-        if not group or self.store.members(Holder("", group)):
-            return []
-        known = self.store.group_names()
-        _refuse_other_case(group, known)
-        return [f"The group {group!r} has no members yet.{near_match(group, known)}"]
+    revoked = [g for g in store.grants(Selection()) if is_leaver(g.holder)]
+    left = [member for member in store.members(Selection()) if is_leaver(member.user)]
+    change: list[AuditEntry] = [*map(Revoked, revoked), *map(Left, left)]
+    if not change:
+        users.find(name)
+    had_role = store.withdraw_role(name)
+    if change or had_role:
+        change.append(Offboarded(UserName(name) if user_id is None else User(name, user_id)))
+    store.record(change, by)
+    return {
+        "removed": list(map(grant_json, revoked)),
+        "groups": sorted({member.group.name for member in left}),
+        "role_removed": had_role,
+        "notes": _superuser_note(UserName(name), users),
+    }
 
 
-def _is_chosen(grant: Grant, rows: Rows) -> bool:
-    if rows.record_types:
-        return grant.record_type in rows.record_types
-    return grant.all_rows or not rows.all_rows
+def _remaining(
+    store: Store, holder: HolderName, scope: Scope, users: Users, statuses: Statuses
+) -> list[replies.HeldGrantJson]:
+    """What still lets the holder in, or would once the table is there."""
+    described = map(statuses.describe, store.grants_reaching(holder, scope, users))
+    return [one for one in described if one["status"] != "expired"]
 
 
-def _refuse_other_case(group: str, known: set[str]) -> None:
-    if group not in known and group.lower() in {name.lower() for name in known}:
-        raise InvalidInputError(f"Group names are exact.{near_match(group, known)}")
-
-
-def _superuser_note(user: str, users: Users) -> list[str]:
-    if user in users.superusers:
-        return [f"{user!r} is a superuser, and can read every copy whatever the grants say."]
+def _superuser_note(holder: HolderName, users: Users) -> list[str]:
+    if isinstance(holder, UserName) and holder.name in users.superusers:
+        return [f"{holder.name!r} is a superuser, and can read every copy whatever the grants say."]
     return []

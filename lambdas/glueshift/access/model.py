@@ -1,62 +1,46 @@
-"""Grants and memberships, in the column order of their tables."""
+"""Grants, memberships and the audit log's entries. An apply holds 250,000 grants, hence slots."""
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import ClassVar, TypeVar, cast
 
 from glueshift.errors import InvalidInputError
+from glueshift.protection import RowFilter
 from glueshift.table_names import TableName, TablePattern, all_tables_in
 
-Json = dict[str, Any]
-
-# How payloads and files name the "column" of a table whose record type is its own name.
-TABLE_NAME_COLUMN = "(table name)"
+H = TypeVar("H", bound=Hashable)
 
 
-class Grant(NamedTuple):
-    user: str  # empty on a group's grant
-    user_id: int  # so that a later user of the same name inherits nothing
-    group: str
-    table: str  # a Scope, spelled out
-    all_rows: bool
-    record_type_column: str  # empty for all rows, and where the record type is the table's name
-    record_type: str | None
-    expires_at: datetime | None = None
-    origin: str = ""
+@dataclass(frozen=True, slots=True)
+class UserName:
+    """A user as a request names one, who may not exist."""
 
-    @property
-    def key(self) -> tuple[object, ...]:
-        """Two grants with one key are the same grant, on different terms."""
-        return self[:7]
-
-    def expired(self, now: datetime) -> bool:
-        return self.expires_at is not None and self.expires_at <= now
-
-    def to_json(self) -> Json:
-        column = self.record_type_column or TABLE_NAME_COLUMN
-        return {
-            "user": self.user or None,
-            "group": self.group or None,
-            "table": self.table or None,
-            "all_rows": self.all_rows,
-            "record_type": self.record_type,
-            "record_type_column": None if self.record_type is None else column,
-            "expires_at": self.expires_at and spell_time(self.expires_at),
-            "origin": self.origin or None,
-        }
+    kind: ClassVar = "user"
+    name: str
 
 
-class Member(NamedTuple):
-    user: str
-    user_id: int
-    group: str
+@dataclass(frozen=True, slots=True, order=True)
+class User:
+    kind: ClassVar = "user"
+    name: str
+    id: int  # so that a later user of the same name inherits nothing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Group:
+    kind: ClassVar = "group"
+    name: str
+
+
+Holder = User | Group
+HolderName = UserName | Group
+
+
+@dataclass(frozen=True, slots=True)
 class Scope:
     """What a grant is on: one table, or every table of a database, future ones included."""
 
@@ -69,6 +53,149 @@ class Scope:
     @property
     def whole_database(self) -> str:
         return all_tables_in(self.database)
+
+
+@dataclass(frozen=True, slots=True)
+class AllRows:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class RecordType:
+    filter: RowFilter  # the value means nothing under another, so the grant is then dormant
+    value: str
+
+
+Rows = AllRows | RecordType
+ALL_ROWS = AllRows()
+
+# Two grants with one key are the same grant, on different terms.
+GrantKey = tuple[Holder, Scope, Rows]
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    holder: Holder
+    scope: Scope
+    rows: Rows
+    expires_at: datetime | None = None
+    origin: str | None = None  # the import that manages it
+
+    @property
+    def key(self) -> GrantKey:
+        return self.holder, self.scope, self.rows
+
+    @property
+    def record_type(self) -> str | None:
+        return self.rows.value if isinstance(self.rows, RecordType) else None
+
+    def expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    user: User
+    group: Group
+
+
+@dataclass(frozen=True, slots=True)
+class Granted:
+    action: ClassVar = "grant"
+    grant: Grant  # new, or on new terms
+
+
+@dataclass(frozen=True, slots=True)
+class Revoked:
+    action: ClassVar = "revoke"
+    grant: Grant
+
+
+@dataclass(frozen=True, slots=True)
+class Joined:
+    action: ClassVar = "group_add"
+    membership: Membership
+
+
+@dataclass(frozen=True, slots=True)
+class Left:
+    action: ClassVar = "group_remove"
+    membership: Membership
+
+
+@dataclass(frozen=True, slots=True)
+class Offboarded:
+    action: ClassVar = "offboard"
+    user: User | UserName  # only a name, if the user was already dropped
+
+
+# A change is the entries that one transaction appends to the audit log.
+AuditEntry = Granted | Revoked | Joined | Left | Offboarded
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """A direct invoke carries no identity, so the actor is only what the caller claims."""
+
+    request_id: str
+    claimed_actor: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedEntry:
+    change_id: int
+    time: datetime
+    by: Attribution
+    entry: AuditEntry
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What to read of the grants, the memberships or the log. None selects any."""
+
+    user: str | None = None
+    group: str | None = None
+    scope: Scope | None = None
+
+    @classmethod
+    def of(cls, holder: HolderName, scope: Scope | None = None) -> "Selection":
+        if isinstance(holder, Group):
+            return cls(group=holder.name, scope=scope)
+        return cls(user=holder.name, scope=scope)
+
+
+@dataclass(frozen=True)
+class Users:
+    ids: dict[str, int]
+    superusers: frozenset[str]
+    reserved: frozenset[str]
+
+    def find(self, user: str) -> User:
+        if user in self.reserved:
+            raise InvalidInputError(
+                f"{user!r} is one of this deployment's own users, not a reader."
+            )
+        if user not in self.ids:
+            raise InvalidInputError(
+                f"Redshift has no user {user!r}. Names are exact, and a group must be named as one."
+                + near_match(user, self.ids)
+            )
+        return shared(User(user, self.ids[user]))
+
+    def is_current(self, holder: Holder) -> bool:
+        """False for a user who was dropped, even if there is a new one of that name."""
+        return not isinstance(holder, User) or self.ids.get(holder.name) == holder.id
+
+
+def shared(value: H) -> H:
+    """An equal value that is already in memory. Many grants repeat few holders and record types."""
+    return cast(H, _first_equal(value))
+
+
+@lru_cache(maxsize=16384)
+def _first_equal(value: Hashable) -> Hashable:
+    return value
 
 
 @lru_cache(maxsize=4096)

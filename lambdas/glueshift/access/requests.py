@@ -1,53 +1,66 @@
-"""Parses and checks what a caller asks for, before anything is locked."""
+"""Parses what a caller asks for. It needs no database, so it comes before any lock."""
 
 import re
-import sys
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
-from glueshift.access.model import TABLE_NAME_COLUMN, Grant, Scope, parse_scope, parse_time
+from glueshift.access.model import (
+    ALL_ROWS,
+    Attribution,
+    Grant,
+    Group,
+    HolderName,
+    RecordType,
+    Rows,
+    Scope,
+    Selection,
+    UserName,
+    parse_scope,
+    parse_time,
+    shared,
+)
 from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 from glueshift.object_names import MAX_NAME_BYTES, MAX_RECORD_TYPE_BYTES
+from glueshift.protection import TABLE_NAME_COLUMN, RowFilter
 from glueshift.text import byte_length
 
 NEVER = "never"
 _MAX_NOTE_BYTES = 1024
 
 
-@dataclass(frozen=True)
-class Attribution:
-    """A direct invoke carries no identity, so the actor is only what the caller claims."""
-
-    request_id: str
-    claimed_actor: str
-    reason: str
-
-
-class Wish(NamedTuple):
-    """A grant that is asked for. Its user_id is not known yet."""
-
-    grant: Grant
+@dataclass(frozen=True, slots=True)
+class RequestedGrant:
+    holder: HolderName
+    scope: Scope
+    rows: Rows
+    expires_at: datetime | None
     sets_expiry: bool  # if not, an expiry that exists stays: leaving one out never widens access
-    line: int = 0
+    line: int | None  # where it is in a list of grants
 
 
 @dataclass(frozen=True)
-class Holder:
-    """A user or a group: one of the two is empty."""
-
-    user: str
-    group: str
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Which rows a grant or a revoke is about. A revoke may name none, and so mean any."""
+class RequestedRows:
+    """A revoke may name none, and so mean any."""
 
     all_rows: bool
     record_types: tuple[str, ...]
+
+    def include(self, grant: Grant) -> bool:
+        if self.record_types:
+            return grant.record_type in self.record_types
+        return grant.rows == ALL_ROWS or not self.all_rows
+
+
+@dataclass(frozen=True)
+class GrantList:
+    """What `plan` and `apply` compare with the grants that are held."""
+
+    upload_id: str | None
+    inline: list[object]  # parsed later, so that a row's faults are listed with its holder's
+    prune: bool
+    origin: str | None
 
 
 def read_attribution(payload: Section, request_id: str) -> Attribution:
@@ -64,72 +77,98 @@ def read_name(payload: Section, key: str, name: str | None = None) -> str:
     return name
 
 
-def read_filter(payload: Section) -> Holder:
-    return Holder(*(read_name(payload, k) if payload.has(k) else "" for k in ("user", "group")))
+def read_word(payload: Section, key: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,64}", word := payload.text(key), re.ASCII):
+        raise payload.error(f"{key} must be up to 64 letters, digits, - or _.")
+    return word
 
 
-def read_holder(payload: Section) -> Holder:
-    holder = read_filter(payload)
-    if bool(holder.user) == bool(holder.group):
-        raise payload.error("give a user or a group, but not both.")
-    return holder
+def read_selection(payload: Section, *, scoped: bool) -> Selection:
+    user, group = (read_name(payload, k) if payload.has(k) else None for k in ("user", "group"))
+    scope = payload.parsed("table", parse_scope) if scoped and payload.has("table") else None
+    return Selection(user, group, scope)
 
 
-def read_rows(payload: Section) -> Rows:
-    rows = Rows(payload.flag("all_rows"), payload.texts("record_types", ()))
+def read_holder(payload: Section) -> HolderName:
+    match read_selection(payload, scoped=False):
+        case Selection(user=str(user), group=None):
+            return UserName(user)
+        case Selection(user=None, group=str(group)):
+            return Group(group)
+    raise payload.error("give a user or a group, but not both.")
+
+
+def read_members(payload: Section) -> tuple[Group, tuple[str, ...]]:
+    users = tuple(read_name(payload, "users", name) for name in payload.texts("users"))
+    if not users:
+        raise payload.error("users is empty. Name at least one.")
+    return Group(read_name(payload, "group")), users
+
+
+def read_rows(payload: Section) -> RequestedRows:
+    rows = RequestedRows(payload.flag("all_rows"), payload.texts("record_types", ()))
     if payload.has("record_types") and not rows.record_types:
         raise payload.error("record_types is empty. List some, or leave the key out.")
     return _checked(payload, rows)
 
 
-def read_grant(payload: Section, config: Config) -> list[Wish]:
-    return Binder(config).wishes(payload, read_rows(payload))
+def read_grant_list(payload: Section) -> GrantList:
+    if payload.has("grants") == payload.has("upload"):
+        raise payload.error("give grants or upload, but not both.")
+    upload_id = read_word(payload, "upload") if payload.has("upload") else None
+    inline = [] if upload_id else payload.items("grants")
+    prune = payload.flag("prune")
+    origin = read_word(payload, "origin") if payload.has("origin") else None
+    return GrantList(upload_id, inline, prune, origin)
 
 
-class Binder:
-    """Ties each record type to the column that it is a value of."""
+class GrantParser:
+    """Reads a `grant` payload or a row of a list, and ties each record type to its row filter."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._columns: dict[Scope, str] = {}
+        self._configured: dict[Scope, RowFilter] = {}
 
-    def file_row(self, row: Section, line: int) -> Wish:
+    def payload(self, payload: Section) -> list[RequestedGrant]:
+        return self._grants(payload, read_rows(payload), line=None)
+
+    def row(self, row: Section, line: int) -> RequestedGrant:
         value = row.optional_text("record_type")
-        rows = _checked(row, Rows(row.flag("all_rows"), (value,) if value else ()))
-        (wish,) = self.wishes(row, rows)
-        return wish._replace(line=line)
+        rows = _checked(row, RequestedRows(row.flag("all_rows"), (value,) if value else ()))
+        (requested,) = self._grants(row, rows, line)
+        return requested
 
-    def wishes(self, payload: Section, rows: Rows) -> list[Wish]:
-        holder, scope = read_holder(payload), payload.parsed("table", parse_scope)
-        named = payload.optional_text("record_type_column")
-        expiry = payload.parsed("expires_at", _parse_expiry) if payload.has("expires_at") else None
+    def _grants(
+        self, payload: Section, rows: RequestedRows, line: int | None
+    ) -> list[RequestedGrant]:
+        holder, scope = shared(read_holder(payload)), payload.parsed("table", parse_scope)
+        column, sets_expiry = payload.optional_text("record_type_column"), payload.has("expires_at")
+        expiry = payload.parsed("expires_at", _parse_expiry) if sets_expiry else None
         payload.finish()
         if not (rows.all_rows or rows.record_types):
             raise payload.error("a grant needs record_types or all_rows. Blank never means all.")
-        if named and rows.all_rows:
+        if column and rows.all_rows:
             raise payload.error("an all_rows grant has no record_type_column.")
-        column = "" if rows.all_rows else self._column(payload, scope, named)
-        values: tuple[str | None, ...] = tuple(dict.fromkeys(rows.record_types)) or (None,)
-        table = sys.intern(str(scope))
-        user, group = sys.intern(holder.user), sys.intern(holder.group)
-        return [
-            Wish(
-                Grant(user, 0, group, table, rows.all_rows, column, value, expiry),
-                payload.has("expires_at"),
-            )
-            for value in values
-        ]
+        each: list[Rows] = [ALL_ROWS]
+        if rows.record_types:
+            by = self._filter(payload, scope, column)
+            each = [shared(RecordType(by, value)) for value in dict.fromkeys(rows.record_types)]
+        return [RequestedGrant(holder, scope, one, expiry, sets_expiry, line) for one in each]
 
-    def _column(self, payload: Section, scope: Scope, named: str | None) -> str:
-        if named == TABLE_NAME_COLUMN:
-            return ""
-        if named:
-            return sys.intern(_stored(payload, "record_type_column", named.lower().rstrip(), 1024))
-        if scope not in self._columns:
-            self._columns[scope] = self._configured_column(payload, scope)
-        return self._columns[scope]
+    def _filter(self, payload: Section, scope: Scope, column: str | None) -> RowFilter:
+        if column == TABLE_NAME_COLUMN:
+            return shared(RowFilter())
+        if column:
+            column = _stored(payload, "record_type_column", column.lower().rstrip(), 1024)
+            return shared(RowFilter(column))
+        if scope not in self._configured:
+            self._configured[scope] = self._configured_filter(payload, scope)
+        return self._configured[scope]
 
-    def _configured_column(self, payload: Section, scope: Scope) -> str:
+    def _configured_filter(self, payload: Section, scope: Scope) -> RowFilter:
+        if scope.table and not (policy := self._config.policy(scope.table)).conflicts:
+            return policy.restrictions.rows
+        # No one policy speaks for a database, or for a table whose rules disagree.
         columns = sorted(
             {
                 rule.record_type_column
@@ -147,10 +186,10 @@ class Binder:
                 f"the rules give {scope} more than one record-type column ({', '.join(columns)}). "
                 "Say which one with record_type_column (--column)."
             )
-        return columns[0] if columns else ""
+        return RowFilter(columns[0] if columns else None)
 
 
-def _checked(payload: Section, rows: Rows) -> Rows:
+def _checked(payload: Section, rows: RequestedRows) -> RequestedRows:
     if rows.all_rows and rows.record_types:
         raise payload.error("give record_types or all_rows, but not both.")
     for value in rows.record_types:

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from glueshift.access.actions import Call
+from glueshift.access.actions import perform
 from glueshift.access.store import Store
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import parse_type
@@ -18,7 +18,6 @@ from glueshift.config import Config
 from glueshift.config.policy import Policy
 from glueshift.doctor.findings import Finding, fault, run_checks
 from glueshift.errors import GlueshiftError, PermanentError
-from glueshift.inputs import Section
 from glueshift.object_names import Relation
 from glueshift.planning.desired import Goal, Remove, State, desire
 from glueshift.planning.planner import Freshness, Target
@@ -148,10 +147,8 @@ class Probe:
             raise PermanentError(f"{self.table} is {plan.state}. {plan.reason}")
 
     def _ask(self, action: str, **values: object) -> None:
-        payload = Section("probe", {"user": self._user, "reason": "doctor --live", **values})
-        call = Call(payload, self.config, self.store, self.request_id)
-        self.store.connection.set_timeout(_SECONDS)
-        self.store.writing(getattr(call, action)())
+        payload = {"action": action, "user": self._user, "reason": "doctor --live", **values}
+        perform(payload, self.config, self.store, self.request_id, _SECONDS)
 
     @contextmanager
     def _reader(self, template: str) -> Iterator[Connection]:

@@ -1,0 +1,192 @@
+"""The JSON that the permissions function returns. Keys may be added, and none may go."""
+
+from typing import TypedDict
+
+from glueshift.access.model import (
+    AllRows,
+    Grant,
+    Granted,
+    Group,
+    Joined,
+    Left,
+    LoggedEntry,
+    Offboarded,
+    RecordType,
+    Revoked,
+    User,
+    spell_time,
+)
+
+
+class GrantJson(TypedDict):
+    user: str | None
+    group: str | None
+    table: str | None
+    all_rows: bool
+    record_type: str | None
+    record_type_column: str | None
+    expires_at: str | None
+    origin: str | None
+
+
+class GrantStatusJson(GrantJson):
+    status: str
+    why: str | None
+
+
+class HeldGrantJson(GrantStatusJson):
+    orphaned: bool
+
+
+class ChangeJson(GrantJson):
+    change: str
+
+
+class EntryJson(GrantJson):
+    change: int
+    time: str
+    action: str
+    reason: str | None
+    claimed_actor: str | None
+    request_id: str
+
+
+class MemberJson(TypedDict):
+    group: str
+    user: str
+    orphaned: bool
+
+
+class RowsJson(TypedDict):
+    all_rows: bool
+    record_types: list[str]
+
+
+class ReaderJson(RowsJson):
+    user: str
+    grants: list[GrantStatusJson]
+    dropped: bool
+
+
+class Noted(TypedDict):
+    notes: list[str]
+
+
+class Paged(TypedDict):
+    next: str | None
+
+
+class GrantReply(Noted):
+    added: list[GrantJson]
+    remaining: list[HeldGrantJson]
+
+
+class RevokeReply(Noted):
+    removed: list[GrantJson]
+    remaining: list[HeldGrantJson]
+
+
+class GroupAddReply(Noted):
+    added: list[str]
+
+
+class GroupRemoveReply(Noted):
+    removed: list[str]
+
+
+class OffboardReply(Noted):
+    removed: list[GrantJson]
+    groups: list[str]
+    role_removed: bool
+
+
+class ApplyReply(Noted):
+    added: int
+    changed: int
+    removed: int
+    unchanged: int
+    brake: str | None
+    changes: list[ChangeJson]
+
+
+class PlanReply(ApplyReply, Paged):
+    pass
+
+
+class ListReply(Paged):
+    grants: list[HeldGrantJson]
+
+
+class GroupListReply(Paged):
+    members: list[MemberJson]
+
+
+class AuditReply(Paged):
+    entries: list[EntryJson]
+
+
+class AsOfReply(Paged):
+    table: str
+    as_of: str
+    why_empty: str | None
+    record_type_column: str | None
+    columns: list[str]
+    readers: list[ReaderJson]
+
+
+class ExplainReply(RowsJson):
+    user: str
+    table: str
+    view: str | None
+    record_type_column: str | None
+    columns: list[str]
+    grants: list[GrantStatusJson]
+    why_empty: list[str]
+    superuser: bool
+
+
+def grant_json(grant: Grant) -> GrantJson:
+    holder, rows = grant.holder, grant.rows
+    return {
+        "user": holder.name if isinstance(holder, User) else None,
+        "group": holder.name if isinstance(holder, Group) else None,
+        "table": str(grant.scope),
+        "all_rows": isinstance(rows, AllRows),
+        "record_type": grant.record_type,
+        "record_type_column": str(rows.filter) if isinstance(rows, RecordType) else None,
+        "expires_at": spell_time(grant.expires_at) if grant.expires_at else None,
+        "origin": grant.origin,
+    }
+
+
+def entry_json(logged: LoggedEntry) -> EntryJson:
+    """Every entry has a grant's keys, so that the log exports as one table."""
+    match logged.entry:
+        case Granted(grant) | Revoked(grant):
+            subject = grant_json(grant)
+        case Joined(membership) | Left(membership):
+            subject = _names_only(membership.user.name, membership.group.name)
+        case Offboarded(user):
+            subject = _names_only(user.name, None)
+    return {
+        "change": logged.change_id,
+        "time": spell_time(logged.time),
+        "action": logged.entry.action,
+        **subject,
+        "reason": logged.by.reason or None,
+        "claimed_actor": logged.by.claimed_actor or None,
+        "request_id": logged.by.request_id,
+    }
+
+
+def _names_only(user: str, group: str | None) -> GrantJson:
+    return {
+        "user": user,
+        "group": group,
+        "table": None,
+        "all_rows": False,
+        "record_type": None,
+        "record_type_column": None,
+        "expires_at": None,
+        "origin": None,
+    }
