@@ -53,6 +53,12 @@ def test_todays_command_needs_no_upgrade_for_what_the_release_could_do(deployed,
     assert deployed.rows("ana") == []
 
 
+def test_todays_plan_asks_for_an_upgrade_and_works_after_it(deployed, cli):
+    assert "older than this command" in cli("plan", status=1).output
+    deployed.upgrade()
+    assert "1 unchanged" in cli("plan").output
+
+
 def test_what_the_release_does_not_know_asks_for_an_upgrade(deployed):
     remote = Remote("glueshift", deployed.sandbox.session)
     row = {"user": "ana", "table": "sales.orders", "all_rows": True}
