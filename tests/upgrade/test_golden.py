@@ -12,7 +12,7 @@ from glueshift.catalog.iceberg import Metadata, refine
 from glueshift.config import parse_config
 from glueshift.object_names import CopyName
 from glueshift.planning.desired import desire
-from glueshift.sync.targets import Targets
+from glueshift.sync.targets import policy_stamp
 from glueshift.table_names import TableName
 
 # The only lines that know where the product computes these.
@@ -31,8 +31,8 @@ def copy_name(config, table, glue, iceberg=None):
 def stamps(config, table):
     """The policy's digest, the stamp of a table that exists, and that of one that is missing."""
     name, parsed = TableName.parse(table), parse_config(config)
-    stamp = Targets(parsed, None, list).stamp
-    return parsed.policy(name).digest, stamp(name, "any"), stamp(name, "missing")
+    by_version = (policy_stamp(parsed, name, version) for version in ("any", "missing"))
+    return parsed.policy(name).digest, *by_version
 
 
 def catalog_version(glue):
