@@ -14,6 +14,7 @@ from glueshift.aws import CLIENT_CONFIG, NotFoundError, aws_errors
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.object_names import Names
 from glueshift.paging import MovedOnError
+from glueshift.sync.replies import StatusReply, TableStatus
 
 Json = dict[str, Any]
 
@@ -61,13 +62,13 @@ class Remote:
                 return replies[0] | {key: [row for reply in replies for row in reply[key]]}
         raise GlueshiftError("The permissions keep changing between pages. Try again, or filter.")
 
-    def status(self) -> Json:
+    def status(self) -> StatusReply:
         replies = list(pages(self.sync, {"action": "status"}))
         tables = [table for reply in replies for table in reply["tables"]]
         tables.sort(key=lambda table: (table["database"], table["table"]))
-        return {"tables": tables, "sweep": replies[-1]["sweep"]}
+        return {"tables": tables, "next": None, "sweep": replies[-1]["sweep"]}
 
-    def wait(self, report: Callable[[int, int], None] = lambda done, total: None) -> Json:
+    def wait(self, report: Callable[[int, int], None] = lambda done, total: None) -> StatusReply:
         """The status, once the changes known now are done or failed. Later ones do not count."""
         status, pause = self.status(), 0.02
         awaited = {_key(t): t["wanted"] for t in status["tables"] if t["done"] < t["wanted"]}
@@ -128,5 +129,5 @@ def pages(call: Callable[[Json], Json], payload: Json) -> Iterator[Json]:
         yield reply
 
 
-def _key(table: Json) -> tuple[str, str]:
+def _key(table: TableStatus) -> tuple[str, str]:
     return table["database"], table["table"]

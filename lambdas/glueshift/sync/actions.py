@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 from glueshift.catalog.lookup import Missing, SourceTable
-from glueshift.errors import InvalidInputError
+from glueshift.errors import InvalidInputError, PermanentError
 from glueshift.inputs import Section
 from glueshift.paging import fitting
 from glueshift.sync.ledger import FIRST_FIELDS
@@ -117,7 +117,7 @@ def _tables(payload: Section) -> list[TableName]:
 
 def _protocol(payload: Section) -> int:
     if (protocol := payload.integer("protocol", 1)) > PROTOCOL:
-        raise InvalidInputError(
+        raise PermanentError(
             "The deployment is older than this command. Run `cdk deploy` to upgrade it."
         )
     return protocol

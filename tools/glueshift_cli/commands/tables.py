@@ -7,6 +7,7 @@ import click
 
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
+from glueshift.sync.replies import StatusReply, TableStatus
 from glueshift.table_names import TableName, TablePattern
 from glueshift_cli.options import json_option, with_remote
 from glueshift_cli.output import counted, new_console, print_json, print_table, progress, say, warn
@@ -110,26 +111,26 @@ def purge(
         raise GlueshiftError("\n".join(f"{name} remains. {why}" for name, why in left.items()))
 
 
-def _wait(remote: Remote) -> Json:
+def _wait(remote: Remote) -> StatusReply:
     with progress("Syncing") as report:
         return remote.wait(report)
 
 
-def _name(table: Json) -> TableName:
+def _name(table: TableStatus) -> TableName:
     return TableName(table["database"], table["table"])
 
 
-def _published(tables: list[Json]) -> list[Json]:
-    return [{key: table[key] for key in _PUBLISHED} for table in tables]
+def _published(tables: list[TableStatus]) -> list[Json]:
+    return [{key: value for key, value in table.items() if key in _PUBLISHED} for table in tables]
 
 
-def _print_tables(tables: list[Json]) -> None:
+def _print_tables(tables: list[TableStatus]) -> None:
     rows = [(_name(t), t["state"], _age(t["refreshed_at"]), t["view"], t["reason"]) for t in tables]
     if rows:
         print_table(new_console(), ("table", "state", "refreshed", "view", "reason"), rows)
 
 
-def _totals(tables: list[Json]) -> str:
+def _totals(tables: list[TableStatus]) -> str:
     counts = Counter(table["state"] for table in tables)
     parts = ", ".join(f"{counts[state]:,} {state}" for state in _STATES if counts[state])
     return f"{counted(len(tables), 'table')}{parts and ': '}{parts}."
