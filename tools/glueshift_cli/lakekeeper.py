@@ -27,6 +27,7 @@ from glueshift.config.sources import Source
 from glueshift.errors import InvalidInputError, PermanentError, TransientError
 from glueshift.object_names import MAX_RECORD_TYPE_BYTES
 from glueshift.protection import TABLE_NAME_COLUMN
+from glueshift.sync.replies import TableStatus
 from glueshift.table_names import TableName
 from glueshift.text import byte_length
 from glueshift_cli.output import counted, progress
@@ -114,7 +115,7 @@ def _holder(check: _Check) -> tuple[str, str]:
 
 
 def _tables(
-    config: Config, server: "_Server", known: list[Json], notes: list[str]
+    config: Config, server: "_Server", known: list[TableStatus], notes: list[str]
 ) -> dict[TableName, Json]:
     """For each table to ask about, what a reader of it is granted."""
     tables: dict[TableName, Json] = {}
