@@ -147,3 +147,15 @@ def test_a_refused_submission_backs_off(slow):
     with slow.statements() as statements:
         slow.sweep()
     assert (slow.status()["state"], statements) == ("failed", [])
+
+
+def test_a_load_that_fails_after_a_deploy_is_tried_again_at_once(slow):
+    slow.update(rows=[("bad", "EU", 0)])
+    slow.deploy(LONG + 'max_age = "12h"')
+    with slow.holding_events() as completion:
+        finish(slow)
+    slow.write(NEW)
+    slow.sandbox.deliver(*completion)
+    slow.settle()
+    finish(slow)
+    assert (slow.status()["state"], slow.rows("ana")) == ("ready", NEW)

@@ -138,6 +138,16 @@ def test_an_upgrade_and_a_rollback_keep_rows_and_history_and_load_nothing(releas
     assert world.rows("cy") == []
 
 
+def test_min_refresh_interval_still_holds_after_an_upgrade(released):
+    released.deploy(sync='min_refresh_interval = "6h"')
+    released.create(PartitionKeys=[{"Name": "day", "Type": "string"}], rows=None)
+    released.add_partition("1", ROWS)
+    released.sweep("sales.orders")
+    released.upgrade()
+    assert loads_during(released, lambda: released.add_partition("2", NEW)) == []
+    assert "min_refresh_interval" in released.status()["reason"]
+
+
 def test_a_stricter_rule_binds_the_releases_views(released):
     released.deploy()
     released.create()

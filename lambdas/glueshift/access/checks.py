@@ -31,7 +31,10 @@ class Holders:
             return self.users.find(holder.name)
         spelling = self._spellings.setdefault(holder.name.lower(), holder.name)
         if holder.name != spelling and holder.name not in self.groups:
-            raise InvalidInputError(f"Group names are exact. Did you mean {spelling!r}?")
+            raise InvalidInputError(
+                f"Group names are exact. Did you mean {spelling!r}? "
+                "To change a name's case, first remove the group's members and grants."
+            )
         return holder
 
     def require_known(self, holder: HolderName) -> None:

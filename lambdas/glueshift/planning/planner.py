@@ -54,7 +54,7 @@ class Target:
             goal = (self.goal.fingerprint, self.goal.caveats)
         elif isinstance(self.goal, Hold):
             goal = (self.goal.state, self.goal.reason, self.goal.closed)
-        return digest(goal, self.policy.digest, self.view.schema)
+        return digest(goal, self.policy.digest, self.view.schema, length=20)
 
 
 @dataclass(frozen=True)

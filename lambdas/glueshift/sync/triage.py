@@ -10,6 +10,8 @@ from glueshift.sync.ledger import Entry
 
 # After this many failures in a row, new data no longer cuts the back-off short.
 PATIENCE = 3
+# The first release made a basis another way, which its length shows.
+_FIRST_BASIS_LENGTH = 16
 
 Verdict = Literal["work", "repeat", "unchanged", "deferred"]
 
@@ -34,7 +36,7 @@ class Attempt:
 
 
 def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
-    if entry.basis != attempt.basis or entry.job or _must_load(entry, attempt):
+    if not _same_target(entry, attempt) or entry.job or _must_load(entry, attempt):
         return "work"
     if not entry.pending and entry.version == attempt.version:
         return "repeat"
@@ -53,6 +55,12 @@ def freshness(entry: Entry, attempt: Attempt) -> Freshness:
 
 def next_refresh(entry: Entry, target: Target) -> float:
     return (entry.refreshed_at or 0) + target.policy.min_refresh_interval
+
+
+def _same_target(entry: Entry, attempt: Attempt) -> bool:
+    if len(entry.basis or "") == _FIRST_BASIS_LENGTH:  # a change of rules would have unset it
+        return entry.version == attempt.version
+    return entry.basis == attempt.basis
 
 
 def _must_load(entry: Entry, attempt: Attempt) -> bool:

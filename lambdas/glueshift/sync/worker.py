@@ -94,7 +94,7 @@ class Worker:
             if attempt.basis != job.attempt.basis:
                 self.reconciler.tighten(entry.name, target.allowed)
             return "running"
-        if not job.serves(target.goal):
+        if not job.serves(target.goal) or (progress.error and attempt.basis != job.attempt.basis):
             return self._reconcile(ended, target, attempt, Freshness(), time_left)
         if isinstance(progress.error, UnrefreshableError):
             known = Freshness(unrefreshable=job.copy)
