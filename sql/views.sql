@@ -43,6 +43,14 @@ GRANT USAGE ON SCHEMA {schema} TO ROLE {reader};
 -- name: grant_view
 GRANT SELECT ON {view} TO ROLE {reader};
 
+-- name: read_switch_mutex
+SELECT COUNT(*) FROM {control}.switch_mutex;
+
 -- name: record_view_change
-INSERT INTO {history}.view_changes (changed_at, table_name, status, record_type_column, column_names)
-VALUES (%s, %s, %s, %s, %s);
+INSERT INTO {history}.view_changes (
+    changed_at, table_name, status, record_type_column, column_names, part
+)
+SELECT
+    CAST(%s AS TIMESTAMP), CAST(%s AS VARCHAR(1100)), CAST(%s AS VARCHAR(16)),
+    CAST(%s AS VARCHAR(1024)), CAST(%s AS VARCHAR(65535)), CAST(%s AS INTEGER)
+FROM (SELECT COUNT(*) AS unused FROM {control}.switch_mutex) AS one_row;

@@ -36,6 +36,7 @@ class ViewColumn:
     name: str
     source: Path  # where the lake has it, in lower case
     treatment: Treatment = Treatment.SHOWN
+    guarded: bool = False  # NULL on a hidden row, even to a predicate that runs before the filter
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,15 @@ class Restrictions:
     excluded: frozenset[str] = frozenset()
     allow_lists: tuple[tuple[str, ...], ...] = ()  # a column must be on every one
     struct_fields: frozenset[str] = frozenset()
+    guarded: bool = False
+    bare: frozenset[str] = frozenset()  # columns left out of the guard
+
+    def narrow(self, column: ViewColumn) -> ViewColumn:
+        """The column as it may be, which is never more than it is."""
+        if column.treatment is Treatment.BLANK or not self.shows(column.source):
+            return replace(column, treatment=Treatment.BLANK, guarded=False)
+        guarded = self.guarded and ".".join(column.source) not in self.bare
+        return replace(column, guarded=True) if guarded else column
 
     def shows(self, path: Path) -> bool:
         """May readers see this column, or this field inside a struct column?"""
@@ -82,29 +92,30 @@ class Protection:
         """
         if allowed is None or allowed.rows != self.rows:
             return CLOSED
-        columns = tuple(
-            column if allowed.shows(column.source) else replace(column, treatment=Treatment.BLANK)
-            for column in self.columns
-        )
-        return replace(self, columns=columns)
+        return replace(self, columns=tuple(map(allowed.narrow, self.columns)))
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. It lists only the columns that are not plain, since the view has all."""
-        return {
+        stored: dict[str, Any] = {
             "record_type_column": self.rows and self.rows.column,
             "blank": [c.name for c in self.columns if c.treatment is Treatment.BLANK],
             "sources": {c.name: c.source for c in self.columns if c.source != (c.name,)},
         }
+        if any(column.guarded for column in self.columns):
+            stored["bare"] = [column.name for column in self.columns if not column.guarded]
+        return stored
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], names: Iterable[str]) -> Self:
         """That of an open view with these columns."""
         blank, sources = set(stored["blank"]), stored["sources"]
+        bare = set(stored["bare"]) if "bare" in stored else None
         columns = (
             ViewColumn(
                 name,
                 tuple(sources.get(name, [name])),
                 Treatment.BLANK if name in blank else Treatment.SHOWN,
+                guarded=bare is not None and name not in bare,
             )
             for name in names
         )

@@ -77,6 +77,7 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
         data_version=_parameter(table, "metadata_location") or None if is_iceberg(table) else None,
         unusable=unusable,
         caveats=tuple(caveats),
+        partitioned=bool(table.get("PartitionKeys")) and not is_iceberg(table),
     )
 
 

@@ -25,6 +25,7 @@ class SourceTable:
     unusable: str | None = None  # why Redshift cannot read it, and the remedy
     caveats: tuple[str, ...] = ()
     needs_plain_table: bool = False  # no materialized view can read it
+    partitioned: bool = False  # in the catalog, which writers fill in after they make the table
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ class Rule:
     exclude_columns: frozenset[str]
     columns: frozenset[str] | None
     struct_fields: frozenset[str]
+    guarded: bool
+    bare_columns: frozenset[str]
     casts: dict[str, str]
     storage: str | None
     sort_key: tuple[str, ...] | None
@@ -48,6 +50,7 @@ class Rule:
         return {
             *(self.columns or ()),
             *self.struct_fields,
+            *self.bare_columns,
             *self.casts,
             *(self.sort_key or ()),
             *filter(None, [self.dist_key]),
@@ -78,6 +81,7 @@ class Policy:
         So these keys never change, and one that is added is left out while it has its default.
         """
         restrictions = self.restrictions
+        added = {"guarded": restrictions.guarded, "bare": sorted(restrictions.bare)}
         return digest(
             {
                 "in_scope": self.in_scope,
@@ -95,6 +99,7 @@ class Policy:
                 "must_exclude": sorted(self.must_exclude),
                 "expected": sorted(self.expected),
                 "conflicts": self.conflicts,
+                **{key: value for key, value in added.items() if value},
             }
         )
 
@@ -121,6 +126,8 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
             excluded=frozenset(c for rule in rules for c in rule.exclude_columns),
             allow_lists=tuple(sorted(allow_lists)),
             struct_fields=frozenset(f for rule in rules for f in rule.struct_fields),
+            guarded=any(rule.guarded for rule in rules),
+            bare=frozenset(c for rule in rules for c in rule.bare_columns),
         ),
         casts={
             column: agreed(f"casts.{column}", (rule.casts.get(column) for rule in rules), "")
@@ -159,6 +166,8 @@ def read_rule(section: Section) -> Rule:
         exclude_columns=frozenset(columns("exclude_columns")),
         columns=frozenset(columns("columns")) if section.has("columns") else None,
         struct_fields=frozenset(columns("struct_fields")),
+        guarded=section.flag("guarded"),
+        bare_columns=frozenset(columns("bare_columns")),
         casts={
             name.lower(): section.parsed("casts", _parse_cast, text)
             for name, text in section.mapping("casts").items()

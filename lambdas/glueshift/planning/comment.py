@@ -13,7 +13,8 @@ from glueshift.protection import CLOSED, Protection
 from glueshift.table_names import TableName
 
 # Every version keeps `glueshift` and `table`. A comment with no version is version 1.
-VERSION = 1
+_VERSIONS = (1, 2)
+_FIRST_KEYS = {"record_type_column", "blank", "sources"}
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,19 @@ class ViewComment:
     understood: bool = True  # False: a later release wrote it, so only the table is known
 
     def to_json(self) -> str:
+        """Version 1 where that can say it all, so that a rollback closes no view needlessly.
+
+        The first release ignores the version, but closes a view whose keys it cannot find.
+        """
+        protection = self.protection.to_json()
+        first = protection.keys() == _FIRST_KEYS
         return json.dumps(
             {
                 "glueshift": CopyName.stem_of(self.table),
-                "version": VERSION,
+                "version": 1 if first else 2,
                 "table": [self.table.database, self.table.table],
                 "copy": self.copy,
-                **self.protection.to_json(),
+                **(protection if first else {"protection": protection}),
             }
         )
 
@@ -40,10 +47,11 @@ class ViewComment:
         try:
             stored = json.loads(text or "")
             table = TableName(*stored["table"])
-            if stored.get("version", 1) != VERSION:
+            if (version := stored.get("version", 1)) not in _VERSIONS:
                 return cls(table, understood=False)
             if stored["copy"] is None:
                 return cls(table)
-            return cls(table, stored["copy"], Protection.from_json(stored, columns))
+            protection = stored if version == 1 else stored["protection"]
+            return cls(table, stored["copy"], Protection.from_json(protection, columns))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return None

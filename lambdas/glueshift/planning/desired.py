@@ -68,6 +68,7 @@ class Serve:
     sort_key: tuple[str, ...]
     dist_key: str | None
     caveats: tuple[str, ...]
+    partitioned: bool = False
 
 
 @dataclass(frozen=True)
@@ -178,6 +179,7 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         sort_key,
         dist_key,
         tuple(caveats),
+        source.partitioned,
     )
 
 

@@ -1,6 +1,7 @@
 """Desired and existing give a plan. docs/life-of-a-table.md explains the order of its steps."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import CopyName, Names, Relation
@@ -79,9 +80,11 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
         rest = _hold(Hold(State.FAILED, obstacle), existing)
     else:
         rest = _serve(target, target.goal, existing, known)
-    if tightening and rest.action in ("skip", "none"):
+    if tightening and rest.action in ("skip", "none", "redefine"):
         rest = replace(rest, action="tighten" if tightening[0].comment.copy else "close")
-    return replace(rest, steps=(*tightening, *rest.steps))
+    meanwhile = bool(_served(existing))
+    steps, serving = (*tightening, *rest.steps), rest.serving or meanwhile
+    return replace(rest, steps=steps, serving=serving, serving_meanwhile=meanwhile)
 
 
 def tighten(table: TableName, existing: Existing, allowed: Restrictions | None) -> list[Publish]:
@@ -154,6 +157,8 @@ def _serve(target: Target, goal: Serve, existing: Existing, known: Freshness) ->
     publish = _publish(target, goal, copy, view, existing)
     if view is None or (view.columns, view.comment) != (publish.columns, publish.comment):
         steps.append(publish)
+        if action == "none":
+            action, cause = "redefine", "Its rules changed, and its copy can stay."
     steps += [step for old in superseded for step in _retire(target, old)]
     steps += _drop([other for other in others if other not in leftovers])
 
@@ -169,7 +174,9 @@ def _serve(target: Target, goal: Serve, existing: Existing, known: Freshness) ->
             f"An old object cannot be dropped while {blockers} depends on it. Drop that."
         )
     state = State.DEGRADED if caveats else State.READY
-    return Plan(tuple(steps), state, " ".join(caveats) or None, target.view, action, cause)
+    return Plan(
+        tuple(steps), state, " ".join(caveats) or None, target.view, action, cause, serving=True
+    )
 
 
 def _load(
@@ -226,12 +233,15 @@ def _publish(
         )
         for column in columns
     )
-    protection = Protection(target.policy.restrictions.rows, tuple(treated))
+    allowed = target.policy.restrictions
+    protection = Protection(allowed.rows, tuple(treated)).narrowed_to(allowed)
     comment = ViewComment(target.table, str(copy.name), protection)
     if view is None:
         new_schema = target.view.schema not in existing.schemas
         return Publish(target.view, columns, comment, "create", new_schema)
-    return Publish(target.view, columns, comment, "replace" if in_place else "recreate")
+    same = view.comment is not None and view.comment.protection == protection
+    how: Literal["replace", "recreate"] = "replace" if in_place else "recreate"
+    return Publish(target.view, columns, comment, how, same_protection=same)
 
 
 def _served(existing: Existing) -> set[str]:

@@ -37,6 +37,7 @@ class Publish:
     comment: ViewComment
     how: Literal["create", "replace", "recreate"]
     create_schema: bool = False
+    same_protection: bool = False  # only the copy changes, which the history leaves out
     superseded: bool = False  # a view under an earlier prefix, so no part of the table's history
 
 
@@ -54,7 +55,9 @@ class DropCopy:
 
 
 Step = CreateSchema | Build | Refresh | Publish | DropView | DropCopy
-Action = Literal["create", "refresh", "rebuild", "tighten", "close", "drop", "skip", "none"]
+Action = Literal[
+    "create", "refresh", "rebuild", "tighten", "redefine", "close", "drop", "skip", "none"
+]
 
 
 @dataclass(frozen=True)
@@ -67,3 +70,5 @@ class Plan:
     view: Relation | None = None
     action: Action = "none"  # the steps in one word
     cause: str | None = None  # why they are needed
+    serving: bool = False  # the view has a copy to give rows from
+    serving_meanwhile: bool = False  # the same, while the new copy loads

@@ -105,8 +105,8 @@ class Forecast:
         planned = plan(target, existing, known)
         sql, protection = [], CLOSED if planned.action == "drop" else None
         for step in planned.steps:
-            rendered = [self._renderer.history(step, self._now), *self._renderer.statements(step)]
-            statements = [_shown(statement) for statement in rendered if statement]
+            rendered = [*self._renderer.history(step, self._now), *self._renderer.statements(step)]
+            statements = list(map(_shown, rendered))
             sql += statements if len(statements) == 1 else ["BEGIN", *statements, "COMMIT"]
             if isinstance(step, Publish) and not step.superseded and existing.views:
                 protection = step.comment.protection

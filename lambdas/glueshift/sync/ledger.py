@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 Value = str | float | bool | None
-Ask = Literal["forced", "purged"]
+Ask = Literal["forced", "purged", "reruled"]
 
 # Table names are folded to lower case, so no table has this key.
 _SWEEP = TableName("GLUESHIFT", "SWEEP")
@@ -54,6 +54,13 @@ class Entry:
     missing_since: float | None = None
     braked: bool = False
     dropped_at: float | None = None
+
+    reruled: int = 0  # the value of `wanted` when its rules last changed
+    empty: bool = False  # its view has no copy to give rows from
+    withheld: bool = False  # a deploy closed it, until its view can be tightened
+    failing_since: float | None = None
+    fingerprint: str | None = None
+    settling_until: float | None = None  # just rebuilt, so its partitions may still be arriving
 
     @property
     def pending(self) -> bool:
@@ -89,6 +96,11 @@ class EntryChange(TypedDict, total=False):
     missing_since: float | None
     braked: bool | None
     dropped_at: float | None
+    empty: bool | None
+    withheld: bool | None
+    failing_since: float | None
+    fingerprint: str | None
+    settling_until: float | None
 
 
 class Notes(TypedDict, total=False):
@@ -97,6 +109,7 @@ class Notes(TypedDict, total=False):
     deployed: str  # the configuration's digest
     deployed_at: float
     restored: bool
+    closed: str  # a JSON list of the tables that `glueshift close` has closed
     resume_at: str | None  # the database in which the last sweep ran out of time
     completed_at: float
     problems: str  # a JSON list

@@ -14,6 +14,9 @@ class TableStatus(TypedDict):
     reason: str | None
     view: str | None
     refreshed_at: str | None
+    serving: bool  # readers get rows, however old
+    failing_since: str | None
+    next_try_at: str | None
     wanted: int
     done: int
     deleted: bool

@@ -1,7 +1,7 @@
 """The ledger as an operator reads it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from glueshift.config import Config
 from glueshift.planning.desired import State
@@ -10,12 +10,20 @@ from glueshift.sync.replies import TableStatus
 from glueshift.text import iso_time
 
 _SERVING = (State.READY, State.DEGRADED)
+_CLOSED = "It was closed with `glueshift close`, so nobody gets rows until `glueshift reopen`."
+WITHHELD = (
+    "Its view could not be changed in time for a stricter rule, so nobody gets rows until it can. "
+    "Most likely a reader's long query or open transaction holds its lock; SVV_TRANSACTIONS lists "
+    "those. Each sweep tries again, and so does `glueshift sync`."
+)
 
 
-def describe(entry: Entry) -> TableStatus | None:
-    """None for a table that no longer exists."""
+def describe(entry: Entry, closed: Container[str] = ()) -> TableStatus | None:
+    """None for a table that no longer exists. `closed` are those that an operator has closed."""
     state, reason = entry.state, entry.reason
-    if entry.job and entry.pending:
+    if entry.withheld:
+        state, reason = State.FAILED, WITHHELD
+    elif entry.job and entry.pending:
         state, reason = State.PENDING, "Its copy is being loaded through the Data API."
     elif state is None or (entry.pending and state in (State.READY, State.GONE)):
         state, reason = State.PENDING, reason or "A change is waiting for a worker."
@@ -24,17 +32,28 @@ def describe(entry: Entry) -> TableStatus | None:
         reason = f"min_refresh_interval holds a change until {iso_time(entry.due_at or 0)}."
     if state == State.GONE:
         return None
+    if is_closed := str(entry.name) in closed:
+        state = State.DEGRADED if state == State.READY else state
+        reason = " ".join(filter(None, [_CLOSED, reason]))
+    failed = state == State.FAILED
     return {
         "database": entry.name.database,
         "table": entry.name.table,
         "state": str(state),
         "reason": reason,
         "view": entry.view,
-        "refreshed_at": iso_time(entry.refreshed_at) if entry.refreshed_at else None,
+        "refreshed_at": _time(entry.refreshed_at),
+        "serving": bool(entry.view) and not (entry.empty or entry.withheld or is_closed),
+        "failing_since": _time(entry.failing_since) if failed else None,
+        "next_try_at": _time(entry.due_at) if failed else None,
         "wanted": entry.wanted,
         "done": entry.done,
         "deleted": entry.missing_since is not None,
     }
+
+
+def _time(seconds: float | None) -> str | None:
+    return iso_time(seconds) if seconds else None
 
 
 def gauges(entries: Iterable[Entry], config: Config, now: float) -> dict[str, int]:
@@ -42,7 +61,7 @@ def gauges(entries: Iterable[Entry], config: Config, now: float) -> dict[str, in
     for entry in entries:
         counts["Tables"] += entry.state != State.GONE
         counts["PendingTables"] += entry.pending
-        counts["FailedTables"] += entry.state == State.FAILED
+        counts["FailedTables"] += entry.state == State.FAILED or entry.withheld
         counts["BrakedTables"] += entry.braked
         if entry.state in _SERVING and entry.refreshed_at and entry.missing_since is None:
             policy = config.policy(entry.name)

@@ -7,7 +7,10 @@ _WRITE = ("SELECT", "INSERT", "DELETE")
 
 
 def stored_relations(names: Names) -> dict[Relation, dict[str, tuple[str, ...]]]:
-    """Every table and view that set-up makes, with what each function's user may do to it."""
+    """Every table and view that set-up makes, with what each function's user may do to it.
+
+    Each comes after those that it reads.
+    """
     control, sync, permissions = names.control_schema, names.sync_user, names.permissions_user
     return {
         Relation(control, "schema_version"): {permissions: _READ},
@@ -15,8 +18,15 @@ def stored_relations(names: Names) -> dict[Relation, dict[str, tuple[str, ...]]]
         Relation(control, "members"): {permissions: _WRITE},
         Relation(control, "uploads"): {permissions: _WRITE},
         Relation(control, "mutex"): {permissions: _WRITE},
-        Relation(control, "closures"): {permissions: _READ},
+        Relation(control, "closures"): {permissions: _READ, sync: ("SELECT", "UPDATE")},
+        Relation(control, "table_closures"): {permissions: _WRITE},
+        Relation(control, "switch_mutex"): {sync: ("SELECT", "DELETE")},
+        Relation(names.history_schema, "deploy_closures"): {
+            sync: ("SELECT", "INSERT", "UPDATE"),
+            permissions: _READ,
+        },
         Relation(control, "audit_log"): {permissions: ("SELECT", "INSERT")},
-        Relation(control, "my_grants"): {sync: _READ},
         Relation(names.history_schema, "view_changes"): {sync: ("INSERT",), permissions: _READ},
+        Relation(control, "closed_tables"): {sync: _READ},
+        Relation(control, "my_grants"): {sync: _READ},
     }

@@ -93,8 +93,8 @@ class Reconciler:
         )
         with connection.transaction() if history or len(statements) > 1 else nullcontext():
             # First: an INSERT may queue behind other queries, and must not hold the view meanwhile.
-            if history:
-                connection.execute(history)
+            for statement in history:
+                connection.execute(statement)
             with nullcontext() if creates else self._waiting_briefly():
                 for statement in statements:
                     connection.execute(statement)

@@ -81,8 +81,7 @@ def _sort_contents(
     copies: Drops = {}
     control: Drops = {}
     strangers = []
-    # Views first, since my_grants depends on tables beside it.
-    rows = sorted(admin.run("our_schemas_contents", *scope), key=lambda row: (row[2] != "v", row))
+    rows = sorted(admin.run("our_schemas_contents", *scope))
     for schema, name, kind, owner in rows:
         at = Relation(schema, name)
         as_view, as_table = (
@@ -101,4 +100,5 @@ def _sort_contents(
             copies[at] = (
                 as_table if kind == "r" else fill("drop_materialized_view", copy=relation(at))
             )
-    return views, copies, control, strangers
+    in_order = {at: control[at] for at in reversed(stored) if at in control}
+    return views, copies, in_order, strangers

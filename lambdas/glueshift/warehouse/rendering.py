@@ -32,12 +32,17 @@ class Renderer:
     names: Names
     spectrum_role: str
 
-    def history(self, step: Step, now: float) -> Statement | None:
-        """What records a change to a query view. It goes in one transaction with the change."""
-        if not isinstance(step, Publish | DropView) or step.superseded:
-            return None
-        if isinstance(step, DropView):
+    def history(self, step: Step, now: float) -> list[Statement]:
+        """What goes first in the transaction of a change to a query view, and records it.
+
+        Each reads switch_mutex, for which a deploy waits.
+        """
+        if isinstance(step, DropView) and not step.superseded:
             return self._record(now, "dropped", step.table, CLOSED)
+        if not isinstance(step, Publish):
+            return []
+        if step.superseded or step.same_protection:
+            return [self._statement("read_switch_mutex")]
         table, protection = step.comment.table, step.comment.protection
         return self._record(now, "open" if protection.rows else "closed", table, protection)
 
@@ -107,18 +112,20 @@ class Renderer:
 
     def _record(
         self, now: float, status: str, table: TableName, protection: Protection
-    ) -> Statement:
-        shown = protection.shown
-        while len(columns := json.dumps(shown)) > _MAX_VARCHAR_BYTES:
-            shown = [*shown[: len(shown) * 9 // 10], "..."]
-        return self._statement(
-            "record_view_change",
-            datetime.fromtimestamp(now, UTC).replace(tzinfo=None),
-            str(table),
-            status,
-            (protection.rows and protection.rows.column) or "",
-            columns,
-        )
+    ) -> list[Statement]:
+        time = datetime.fromtimestamp(now, UTC).replace(tzinfo=None)
+        column = (protection.rows and protection.rows.column) or ""
+        return [
+            self._statement("record_view_change", time, str(table), status, column, names, part)
+            for part, names in enumerate(_json_lists(protection.shown))
+        ]
+
+
+def _json_lists(names: list[str]) -> list[str]:
+    """The names in order, in lists that each fit a VARCHAR."""
+    if len(text := json.dumps(names)) <= _MAX_VARCHAR_BYTES:
+        return [text]
+    return [*_json_lists(names[: len(names) // 2]), *_json_lists(names[len(names) // 2 :])]
 
 
 def _copy_column(column: CopyColumn) -> Sql:
