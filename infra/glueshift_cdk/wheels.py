@@ -70,7 +70,8 @@ def _fetch(pin: str, python: str, folder: str) -> None:
     raise InvalidInputError(
         f"The installed {pin} does not run on Lambda, and its wheel for Python {python} on Linux "
         f"x86_64 with glibc 2.{GLIBC[python]} could not be fetched. Check that pip reaches a "
-        f"package index, or install a version that has such a wheel.\n{failure}"
+        f"package index, or install a version that has such a wheel.",
+        *failure.splitlines(),
     )
 
 

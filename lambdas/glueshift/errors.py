@@ -1,8 +1,21 @@
 """Every expected error, split by what the caller does next."""
 
+from glueshift.text import printable
+
 
 class GlueshiftError(Exception):
-    """The message names the cause and the remedy, and is safe to show."""
+    """The message names the cause and the remedy, and is safe to show.
+
+    Each argument is one line. A line break inside one is spelled out, so that a name in the
+    message cannot forge a line, wherever the message is printed.
+    """
+
+    @property
+    def lines(self) -> list[str]:
+        return [printable(str(line)) for line in self.args]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
 
 
 class InvalidInputError(GlueshiftError):

@@ -10,6 +10,7 @@ from glueshift.errors import InvalidInputError
 T = TypeVar("T")
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_MAX_DELAY_DAYS = 3_000_000  # from any day now, that is past the year 9999, where dates end
 
 
 def parse_duration(text: str) -> int:
@@ -17,6 +18,16 @@ def parse_duration(text: str) -> int:
     if not re.fullmatch(r"([0-9]{1,9}[smhd])+", text):
         raise InvalidInputError(f"{text!r} is not a duration. Write it like 90s, 15m, 1h or 7d.")
     return sum(int(count) * _UNITS[unit] for count, unit in re.findall(r"(\d+)(\w)", text))
+
+
+def parse_delay(text: str) -> int:
+    """A duration that is added to the present to give a date."""
+    if (seconds := parse_duration(text)) > _MAX_DELAY_DAYS * _UNITS["d"]:
+        raise InvalidInputError(
+            f"{text!r:.80} ends after the last date that can be written. "
+            f"Give at most {_MAX_DELAY_DAYS}d."
+        )
+    return seconds
 
 
 class Section:

@@ -4,6 +4,8 @@ import hashlib
 import json
 from datetime import UTC, datetime
 
+_LAST_SECOND = 253_402_300_799
+
 
 def digest(*parts: object, length: int = 16) -> str:
     """A stable hash of JSON-able values. Stored names hold these, so it must never change."""
@@ -27,4 +29,5 @@ def printable(text: str) -> str:
 
 
 def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """A time past the year 9999, which a long max_age can give, reads as the end of that year."""
+    return datetime.fromtimestamp(min(seconds, _LAST_SECOND), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

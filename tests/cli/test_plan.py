@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from glueshift_sandbox.aws import refuse
 from tests.world import BY_REGION, EU_ROWS, ORDERS
 
 SYNC = '[sync]\ndatabases = ["sales"]\n'
@@ -92,3 +93,38 @@ def test_an_undeployed_file_shows_the_grants_that_would_go_dormant(
     assert actions(reply) == {"orders": action}
     assert [grant["user"] for grant in reply["dormant_grants"]] == dormant
     assert orders.rows("ana") == EU_ROWS
+
+
+def test_it_says_when_the_local_file_is_not_what_is_deployed(orders, cli, plan):
+    local = Path("glueshift.toml")
+    local.write_text(f"# A remark changes nothing.\n{SYNC}{BY_REGION}")
+    assert plan()["warnings"] == []
+    local.write_text(SYNC + BY_REGION + 'exclude_columns = ["amount"]')
+    assert "--config glueshift.toml" in plan()["warnings"][0]
+    assert "Warning: ./glueshift.toml differs from the deployed" in cli("plan").output
+    assert "differs" not in cli("plan", "--config", local).output
+    local.write_text("[sync")
+    assert "not for ./glueshift.toml" in cli("plan", "--deployment", "glueshift").output
+
+
+def test_a_failed_table_is_not_counted_as_unchanged(orders, cli):
+    orders.create("sales.broken", {"id": "bigint"}, [(1,)])
+    assert "2 tables: 1 still failed, 1 unchanged." in cli("plan").output
+
+
+@pytest.mark.parametrize(
+    ("operation", "warning"), [("GetTables", "the tables of hr"), ("GetDatabases", "the databases")]
+)
+def test_a_denied_listing_is_a_warning(orders, plan, operation, warning):
+    def deny(call, forward):
+        denied = call.operation == operation and call.body.get("DatabaseName") != "sales"
+        return refuse("AccessDeniedException", "No") if denied else forward()
+
+    orders.deploy(databases='["*"]')
+    orders.create("hr.staff")
+    with orders.holding_events():
+        orders.create("sales.new")
+    orders.sandbox.aws.imitations.insert(0, deny)
+    reply = plan()
+    assert actions(reply) == {"orders": "none", "staff": "none", "new": "create"}
+    assert [text.split(",")[0] for text in reply["warnings"]] == [f"Cannot list {warning}"]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from rich.console import Console
 
 from glueshift_cli.output import print_table
+from glueshift_cli.remote import Remote
 
 
 def test_status_filters_and_totals_and_exits_0_whatever_the_states(orders, cli):
@@ -73,3 +74,29 @@ def test_expected_errors_come_without_a_traceback(world, cli, monkeypatch):
         monkeypatch.delenv(name)
     assert "specify a region" in cli("status", status=1).stderr
     assert "in eu-west-1" in cli("status", "--region", "eu-west-1", status=1).stderr
+
+
+def test_a_name_that_matches_no_table_gets_a_warning(orders, cli):
+    warned = cli("status", "sales.orders", "sales.nope", "hr.*", "--state", "failed", "--json")
+    assert json.loads(warned.stdout) == {"tables": []}
+    assert [line.split(". ")[0] for line in warned.stderr.splitlines()] == [
+        "Warning: No table matches sales.nope",
+        "Warning: No table matches hr.*",
+    ]
+
+
+def test_a_sweep_that_takes_several_calls_keeps_its_options_and_problems(cli, monkeypatch):
+    asked, problems = [], [["first", "both"], ["both", "last"]]
+
+    def sync(remote, payload):
+        asked.append(payload)
+        return {"problems": problems.pop(0), "complete": not problems, "queued": 1}
+
+    monkeypatch.setattr(Remote, "__init__", lambda *_: None)
+    monkeypatch.setattr(Remote, "sync", sync)
+    reply = json.loads(cli("sync", "sales.orders", "--verify", "--json").stdout)
+    assert [(p["verify"], p.get("tables")) for p in asked] == [
+        (True, ("sales.orders",)),
+        (True, None),
+    ]
+    assert reply["problems"] == ["first", "both", "last"]

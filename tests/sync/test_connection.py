@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from glueshift.errors import PermanentError, TransientError
+from glueshift.errors import ConflictError, PermanentError, TransientError
 from glueshift.handlers.cloudformation import answering
+from glueshift.warehouse.sql import Statement
 from tests.world import EU_ROWS
 
 USER = "glueshift_permissions"
@@ -75,3 +76,32 @@ def test_cloudformation_always_gets_its_answer(world, work, status):
     answering({"RequestType": "Update", "ResponseURL": url, **ids}, work)
     answer = json.load(world.s3.get_object(**where)["Body"])
     assert answer.items() >= (ids | {"Status": status}).items()
+
+
+def cut_after(driver, size):
+    """The stream ends after that many more bytes, as a socket's does when its peer has gone."""
+    read = driver._read
+
+    def until_cut(wanted):
+        nonlocal size
+        data = read(min(wanted, size)) if wanted > 0 else b""
+        size -= len(data)
+        return data
+
+    driver._read = until_cut
+
+
+def test_a_connection_cut_at_any_point_of_a_result_is_one_to_try_again(world):
+    connection = world.deploy().permissions._cold_start().connection
+    # Z is also the protocol's sign for the end of a reply.
+    query = Statement(f"SELECT 1, 'é{'Z' * 20}' UNION ALL SELECT 2, 'last'")
+    whole, size = connection.execute(query), 0
+    while True:
+        cut_after(connection._driver, size := size + 7)
+        try:
+            assert connection.execute(query) == whole
+            break
+        except ConflictError:
+            assert connection.execute(query) == whole
+    assert size > 100
+    connection.close()

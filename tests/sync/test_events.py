@@ -114,3 +114,18 @@ def test_a_deleted_table_can_be_kept(orders):
     orders.delete()
     assert orders.status()["state"] == "retained"
     assert orders.rows("ana") == EU_ROWS
+
+
+def test_what_a_database_event_finds_wrong_reaches_status(lake, glue):
+    def problems():
+        return lake.deployment.sync.invoke({"action": "status"})["sweep"]["problems"]
+
+    lake.create(ORDERS)
+    glue.unlisted = {"orders"}
+    for _ in range(2):
+        deliver(lake, EVENTS["CreateDatabase"])
+    (problem,) = problems()
+    assert "left out" in problem
+    glue.unlisted = set()
+    lake.sweep()
+    assert problems() == []

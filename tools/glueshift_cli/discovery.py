@@ -65,15 +65,17 @@ class Discovery:
                 with self._trying(f"Listing {kind}s"):
                     found |= {(kind, w[name]): w for w in self._list(service, operation, key)}
                     listed = True
-        options = "".join(f"\n  --{kind} {name}" for kind, name in sorted(found))
+        options = [f"  --{kind} {name}" for kind, name in sorted(found)]
         region = self.session.region_name
         if choice and choice not in found:
             if not listed:
                 return Warehouse(*choice)
-            remedy = f"Choose one of:{options}" if found else "Check --region and --profile."
-            raise InvalidInputError(f"There is no {choice[0]} {choice[1]} in {region}. {remedy}")
+            remedy = "Choose one of:" if found else "Check --region and --profile."
+            raise InvalidInputError(
+                f"There is no {choice[0]} {choice[1]} in {region}. {remedy}", *options
+            )
         if not choice and len(found) > 1:
-            raise InvalidInputError(f"{region} has several warehouses. Choose one of:{options}")
+            raise InvalidInputError(f"{region} has several warehouses. Choose one of:", *options)
         if not found:
             self.notes.append(f"Found no Redshift cluster or workgroup in {region}.")
             return Warehouse()

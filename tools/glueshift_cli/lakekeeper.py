@@ -102,7 +102,7 @@ def without_lines(error: InvalidInputError) -> InvalidInputError:
     """The rows come from no file, so point at the setting that made them."""
     text = re.sub(r"(?m)^line \d+: user: ", "users in [rest_catalogs.lakekeeper]: ", str(error))
     lines = re.sub(r"(?m)^line \d+: ", "", text).splitlines()
-    return InvalidInputError("\n".join(dict.fromkeys(lines)))
+    return InvalidInputError(*dict.fromkeys(lines))
 
 
 def _holder(check: _Check) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift.text import printable
 from glueshift_cli.commands import (
     access,
     audit,
@@ -25,8 +26,13 @@ class _Group(click.Group):
         try:
             return super().invoke(ctx)
         except GlueshiftError as error:
-            warn(f"Error: {error}")
+            for line in f"Error: {error}".split("\n"):
+                warn(line)
             ctx.exit(2 if isinstance(error, InvalidInputError) else 1)
+        except click.UsageError as error:
+            if type(error) is not click.UsageError:  # the others quote a value, or are the help
+                raise
+            raise click.UsageError(printable(error.message), error.ctx) from error
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})

@@ -27,8 +27,7 @@ def say(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    for line in text.split("\n"):
-        click.echo(printable(line), err=True)
+    click.echo(printable(text), err=True)
 
 
 def print_json(value: object) -> None:

@@ -94,7 +94,7 @@ class Remote:
             if unknown := _UNKNOWN.search(message):
                 what = " ".join(filter(None, unknown.groups()))
                 raise OutdatedError(f"{function} does not know the {what}")
-            raise _ERRORS.get(reply.get("errorType", ""), GlueshiftError)(message)
+            raise _ERRORS.get(reply.get("errorType", ""), GlueshiftError)(*message.split("\n"))
         return reply
 
 

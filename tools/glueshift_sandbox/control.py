@@ -36,5 +36,5 @@ def redeploy(config: Config, environ: Mapping[str, str]) -> str:
     except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
         raise GlueshiftError(f"The env file's sandbox is no longer running. {_REMEDY}") from error
     if outcome != DONE:
-        raise (InvalidInputError if outcome == INVALID else GlueshiftError)(message)
+        raise (InvalidInputError if outcome == INVALID else GlueshiftError)(*message.split("\n"))
     return message

@@ -12,7 +12,7 @@ from werkzeug import Response
 
 from glueshift.config import Config, parse_config
 from glueshift.errors import GlueshiftError, InvalidInputError
-from glueshift_sandbox import control
+from glueshift_sandbox import control, env_file
 from glueshift_sandbox.aws import Call, Forward, reply
 from glueshift_sandbox.sandbox import Sandbox
 from glueshift_sandbox.stacks import Stacks
@@ -50,22 +50,18 @@ def accept_deploys(sandbox: Sandbox) -> str:
     return sandbox.aws.url + path
 
 
-def serve(config: Config, env_file: Path, say: Callable[[str], None]) -> None:
-    draft = env_file.with_name(f".{env_file.name}.partial")
-    if not env_file.parent.is_dir():
-        raise InvalidInputError(f"Cannot write {env_file}: create its folder first.")
-    env_file.unlink(missing_ok=True)  # its presence means that a sandbox is ready
+def serve(config: Config, path: Path, say: Callable[[str], None]) -> None:
+    env_file.claim(path)
     try:
         with suppress(KeyboardInterrupt), running(config) as sandbox:
             environ = sandbox.environ | {
                 "GLUESHIFT_DEPLOYMENT": config.name,
                 control.ADDRESS_VARIABLE: accept_deploys(sandbox),
             }
-            draft.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in environ.items()))
-            draft.replace(env_file)
-            say(f"The sandbox is ready. In another shell, run: source {shlex.quote(str(env_file))}")
+            env_file.write(path, environ)
+            say(f"The sandbox is ready. In another shell, run: source {shlex.quote(str(path))}")
             say(f"The functions log to {sandbox.log}. Ctrl-C stops it and removes everything.")
             while True:
                 time.sleep(1)
     finally:
-        env_file.unlink(missing_ok=True)
+        env_file.remove(path)

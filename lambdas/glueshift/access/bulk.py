@@ -46,7 +46,7 @@ class Faults:
         if self.found:
             lines = [problem for _, problem in sorted(self.found)[:MAX_FAULTS]]
             more = ["There are more."] if len(self.found) > MAX_FAULTS else []
-            raise InvalidInputError("\n".join(["Nothing was changed.", *lines, *more]))
+            raise InvalidInputError("Nothing was changed.", *lines, *more)
 
 
 @dataclass(frozen=True)

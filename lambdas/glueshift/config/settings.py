@@ -22,7 +22,7 @@ from glueshift.config.encoding import UNDECODED, text_lines
 from glueshift.config.policy import Policy, Rule, merge, read_rule
 from glueshift.config.sources import Namespace, Source, read_rest_catalog, read_s3_tables
 from glueshift.errors import InvalidInputError
-from glueshift.inputs import Section
+from glueshift.inputs import Section, parse_delay, parse_duration
 from glueshift.object_names import Names
 from glueshift.table_names import TableName, TablePattern, glob_matches
 from glueshift.text import digest
@@ -230,6 +230,8 @@ def _read_names(section: Section) -> Names:
 
 
 def _read_sync(section: Section) -> Sync:
+    keep_deleted = section.choice("on_delete", ("drop", "keep"), "drop") == "keep"
+    parse_grace = parse_duration if keep_deleted else parse_delay  # kept tables get no date
     sync = Sync(
         databases=tuple(pattern.lower() for pattern in section.texts("databases")),
         exclude=tuple(
@@ -237,8 +239,10 @@ def _read_sync(section: Section) -> Sync:
             for text in section.texts("exclude", ())
         ),
         exclude_scratch=section.flag("exclude_scratch", True),
-        keep_deleted=section.choice("on_delete", ("drop", "keep"), "drop") == "keep",
-        delete_grace=section.duration("delete_grace", "1h"),
+        keep_deleted=keep_deleted,
+        delete_grace=section.parsed(
+            "delete_grace", parse_grace, section.text("delete_grace", "1h")
+        ),
         max_delete_percent=section.integer("max_delete_percent", 10, most=100),
         max_age=section.duration("max_age", "24h"),
         min_refresh_interval=section.duration("min_refresh_interval", "0s"),

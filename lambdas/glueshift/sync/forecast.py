@@ -74,11 +74,27 @@ class Forecast:
 
     def _list(self) -> dict[TableName, str]:
         listed: dict[TableName, str] = {}
-        for database in set(self._targets.catalog.databases()):
+        databases: set[str] = set()
+        try:
+            databases.update(self._targets.catalog.databases())
+        except GlueshiftError as error:
+            self.warnings.append(f"Cannot list the databases, so new ones are left out. {error}")
+            databases.update(name.database for name in self._entries if self._config.covers(name))
+        for database in sorted(databases):
             try:
                 listed.update(self._targets.catalog.versions(database))
             except NotFoundError:
                 self.warnings.append(f"The database {database} does not exist.")
+            except GlueshiftError as error:
+                self.warnings.append(
+                    f"Cannot list the tables of {database}, so the plan leaves out its new ones "
+                    f"and takes the others as they were last seen. {error}"
+                )
+                listed.update(
+                    (name, entry.version)
+                    for name, entry in self._entries.items()
+                    if name.database == database and entry.version and entry.state != State.GONE
+                )
         return listed
 
     def _look(self, name: TableName, version: str | None) -> Outcome | tuple[Target, Freshness]:

@@ -71,6 +71,9 @@ class Sweep:
             self._walk_database(database, list(self._entries.values()))
         except _OutOfTimeError:
             self._report.complete = False
+        if found := self._report.problems:  # `status` shows them until the next full sweep
+            earlier = json.loads(self._ledger.notes().get("problems", "[]"))
+            self._ledger.note(problems=json.dumps(list(dict.fromkeys(found + earlier))[:20]))
         return self._report
 
     def _walk_ledger(self, eager: bool) -> None:

@@ -55,7 +55,8 @@ class Connection:
             # Given any parameters, even none, the driver looks for % signs in the text.
             cursor.execute(statement.text, statement.parameters or None)
             return list(cursor.fetchall()) if cursor.description else []
-        except (redshift_connector.Error, OSError) as error:
+        except Exception as error:
+            # The driver parses half a message as if it were whole, which can raise anything.
             report = _report(error)
             if report is None or report.get("S") == "FATAL":
                 self.close()
@@ -103,7 +104,7 @@ class Connection:
     def close(self) -> None:
         driver, self._driver = self._driver, None
         if driver is not None:
-            with suppress(redshift_connector.Error, OSError):
+            with suppress(Exception):
                 driver.close()
 
     def _open(self) -> None:
@@ -112,6 +113,9 @@ class Connection:
         if self._driver is None:
             self._driver = self._connect()
             self._driver.autocommit = True
+            # Reading ahead, the driver takes the last bytes before a cut for the next message's
+            # header. If those spell "ready", it returns part of a result as the whole.
+            self._driver.merge_socket_read = False
             self._last_used = time.time()
             self._send_timeout(self._timeout)
 
@@ -135,7 +139,7 @@ class Connection:
                     application_name=self.names.deployment,
                     max_prepared_statements=0,  # a cached one breaks after another session's DDL
                 )
-            except (redshift_connector.Error, OSError) as error:
+            except Exception as error:  # a cut can come during the login too
                 report = _report(error)
                 if report is None:
                     raise TransientError(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from glueshift.inputs import parse_duration
+from glueshift.inputs import parse_delay
 from glueshift.text import iso_time
 from glueshift_cli.options import json_option, reason_option, with_remote
 from glueshift_cli.output import counted, describe_grant, new_console, print_json, print_table, say
@@ -49,9 +49,9 @@ def grant(
     if column is not None:
         payload["record_type_column"] = column
     if expires is not None:
-        relative = re.fullmatch(r"(\d{1,5}[smhd])+", expires)
+        relative = re.fullmatch(r"(\d+[smhd])+", expires)
         payload["expires_at"] = (
-            iso_time(time.time() + parse_duration(expires)) if relative else expires
+            iso_time(time.time() + parse_delay(expires)) if relative else expires
         )
     reply = remote.change(payload, reason)
     lines = [f"Granted: {describe_grant(added)}" for added in reply["added"]]

@@ -156,7 +156,9 @@ def _signed_in() -> boto3.Session:
         with aws_errors("Signing in to AWS"):
             chosen.client("sts", config=CLIENT_CONFIG).get_caller_identity()
     except GlueshiftError as error:
-        raise GlueshiftError(f"{error}\nCheck your credentials, --profile and --region.") from error
+        raise GlueshiftError(
+            *error.lines, "Check your credentials, --profile and --region."
+        ) from error
     return chosen
 
 

@@ -1,7 +1,9 @@
 """`glueshift plan`."""
 
+import re
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -30,6 +32,9 @@ from glueshift_cli.output import (
 )
 from glueshift_cli.remote import Json, NotDeployedError, Remote
 
+# A line break inside quotes is part of a name, and does not start a line.
+_SQL_LINE = re.compile(r"""(?:"[^"]*"|'[^']*'|.)+""")
+
 
 @click.command()
 @click.option("--config", "file", type=Path, help="Plan for this file, deployed or not.")
@@ -48,13 +53,14 @@ def plan(file: Path | None, with_sql: bool, as_json: bool) -> None:
     with progress("Planning") as report:
         outcomes = [o for o in forecast.outcomes(report) if o.state != State.GONE or o.sql]
     dormant = deployed.going_dormant(outcomes)
+    warnings = forecast.warnings + (_local_changes(config) if remote and not file else [])
     if as_json:
         tables = list(map(_as_json, outcomes))
-        print_json({"tables": tables, "warnings": forecast.warnings, "dormant_grants": dormant})
+        print_json({"tables": tables, "warnings": warnings, "dormant_grants": dormant})
         return
     say(f"Plan for {origin}.")
     _print(outcomes, with_sql)
-    for warning in forecast.warnings:
+    for warning in warnings:
         say(f"Warning: {warning}")
     for grant in dormant:
         say(f"Warning: a grant would go dormant: {describe_grant(grant)}")
@@ -77,6 +83,22 @@ def _subject(file: Path | None) -> tuple[Config, Remote | None, str]:
     return config or deployed, remote, f"{origin} {remote.deployment}"
 
 
+def _local_changes(deployed: Config) -> list[str]:
+    """Someone who has just edited the file would take the plan to be for their edit."""
+    if not DEFAULT_CONFIG.exists():
+        return []
+    try:
+        local = load_config(DEFAULT_CONFIG)
+    except InvalidInputError as error:
+        return [f"This plan is for the deployed configuration, not for ./{DEFAULT_CONFIG}. {error}"]
+    if local.name != deployed.name or replace(local, text=deployed.text) == deployed:
+        return []
+    return [
+        f"./{DEFAULT_CONFIG} differs from the deployed configuration, which this plan is for. "
+        f"To see what deploying it would do, run `glueshift plan --config {DEFAULT_CONFIG}`."
+    ]
+
+
 def _as_json(outcome: Outcome) -> Json:
     return {
         "database": outcome.table.database,
@@ -95,13 +117,15 @@ def _print(outcomes: list[Outcome], with_sql: bool) -> None:
         print_table(new_console(), ("action", "table", "reason"), rows)
     for outcome in notable if with_sql else ():
         say(f"-- {outcome.table}")
-        for line in "".join(f"{sql};\n" for sql in outcome.sql).split("\n"):
+        for line in _SQL_LINE.findall("".join(f"{sql};\n" for sql in outcome.sql)):
             say(line)
     counts = Counter(outcome.action for outcome in outcomes)
     totals = [
         f"{count:,} to {action}" for action, count in sorted(counts.items()) if action != "none"
     ]
-    totals.append(f"{counts['none']:,} unchanged")
+    if failed := sum(o.action == "none" and o.state == State.FAILED for o in outcomes):
+        totals.append(f"{failed:,} still failed")
+    totals.append(f"{counts['none'] - failed:,} unchanged")
     say(f"{counted(len(outcomes), 'table')}: {', '.join(totals)}.")
 
 

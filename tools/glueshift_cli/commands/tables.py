@@ -1,6 +1,7 @@
 """Commands about the tables' copies and views."""
 
 from collections import Counter
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import click
@@ -14,7 +15,10 @@ from glueshift_cli.output import counted, new_console, print_json, print_table, 
 from glueshift_cli.remote import Json, Remote
 
 _STATES = [state.value for state in State if state is not State.GONE]
-_PUBLISHED = ("database", "table", "state", "reason", "view", "refreshed_at")
+_PUBLISHED = (
+    *("database", "table", "state", "reason", "view", "refreshed_at"),
+    *("serving", "failing_since", "next_try_at"),  # the first release does not send these
+)
 
 
 @click.command()
@@ -43,6 +47,11 @@ def status(
             f"{_totals(tables)} Last full sweep: {_age(found['sweep']['completed_at']) or 'never'}."
         )
     _warn_of(found["sweep"]["problems"])
+    _warn_of(
+        f"No table matches {pattern}. Check the spelling, and `databases` and `exclude`."
+        for pattern in wanted
+        if not any(pattern.matches(_name(table)) for table in found["tables"])
+    )
 
 
 @click.command()
@@ -57,9 +66,7 @@ def sync(remote: Remote, tables: tuple[str, ...], wait: bool, verify: bool, as_j
     With --wait it exits 1 if a named table ends up failed.
     """
     named = {TableName.parse(table) for table in tables}
-    reply = remote.sync({"action": "sweep", "tables": tables, "eager": True, "verify": verify})
-    while not reply["complete"]:
-        reply = remote.sync({"action": "sweep"})
+    reply = _sweep(remote, tables, verify)
     _warn_of(reply["problems"])
     found = _wait(remote)["tables"] if wait else []
     if as_json:
@@ -108,7 +115,17 @@ def purge(
             say(f"{'Purged' if acting else 'Would purge'} {name}")
         say(f"{counted(len(chosen), 'table')}.{'' if acting else ' Add --yes to purge them.'}")
     if left:
-        raise GlueshiftError("\n".join(f"{name} remains. {why}" for name, why in left.items()))
+        raise GlueshiftError(*(f"{name} remains. {why}" for name, why in left.items()))
+
+
+def _sweep(remote: Remote, tables: tuple[str, ...], verify: bool) -> Json:
+    """One whole sweep, in as many calls as the function needs."""
+    payload = {"action": "sweep", "eager": True, "verify": verify}
+    replies = [remote.sync(payload | {"tables": tables})]
+    while not replies[-1]["complete"]:
+        replies.append(remote.sync(payload))
+    problems = dict.fromkeys(problem for reply in replies for problem in reply["problems"])
+    return replies[-1] | {"problems": list(problems)}
 
 
 def _wait(remote: Remote) -> StatusReply:
@@ -121,13 +138,29 @@ def _name(table: TableStatus) -> TableName:
 
 
 def _published(tables: list[TableStatus]) -> list[Json]:
-    return [{key: value for key, value in table.items() if key in _PUBLISHED} for table in tables]
+    return [{key: table.get(key) for key in _PUBLISHED} for table in tables]
 
 
 def _print_tables(tables: list[TableStatus]) -> None:
-    rows = [(_name(t), t["state"], _age(t["refreshed_at"]), t["view"], t["reason"]) for t in tables]
+    headers = ("table", "state", "serving", "refreshed", "view", "reason")
+    rows = [
+        (_name(t), t["state"], _serving(t), _age(t["refreshed_at"]), t["view"], _reason(t))
+        for t in tables
+    ]
     if rows:
-        print_table(new_console(), ("table", "state", "refreshed", "view", "reason"), rows)
+        print_table(new_console(), headers, rows)
+
+
+def _serving(table: TableStatus) -> str:
+    if (serving := table.get("serving")) is None:
+        return "?"
+    return "yes" if serving else "no"
+
+
+def _reason(table: TableStatus) -> str:
+    since, retry = table.get("failing_since"), table.get("next_try_at")
+    times = [f"Failing since {since}." if since else "", f"Next try at {retry}." if retry else ""]
+    return " ".join(filter(None, [table["reason"], *times]))
 
 
 def _totals(tables: list[TableStatus]) -> str:
@@ -146,7 +179,7 @@ def _age(time: str | None) -> str | None:
     return f"{seconds}s ago"
 
 
-def _warn_of(problems: list[str]) -> None:
+def _warn_of(problems: Iterable[str]) -> None:
     for problem in problems:
         warn(f"Warning: {problem}")
 
