@@ -64,3 +64,21 @@ JOIN pg_namespace AS n ON n.oid = c.relnamespace
 JOIN pg_user AS u ON u.usesysid = c.relowner AND u.usesysid = n.nspowner
 LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
 WHERE u.usename = %s;
+
+-- name: view_columns
+SELECT
+    CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT), CAST(a.attname AS TEXT),
+    format_type(a.atttypid, a.atttypmod)
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+JOIN pg_user AS u ON u.usesysid = c.relowner
+JOIN pg_attribute AS a ON a.attrelid = c.oid
+WHERE u.usename = %s AND c.relname IN ({names}) AND a.attnum > 0 AND NOT a.attisdropped
+ORDER BY a.attnum;
+
+-- name: locked_relations
+SELECT DISTINCT CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT)
+FROM pg_locks AS l
+JOIN pg_class AS c ON c.oid = l.relation
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE c.relkind = 'v';

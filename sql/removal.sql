@@ -1,9 +1,3 @@
--- name: close_deployment
-INSERT INTO {control}.closures (closed_at) VALUES (%s);
-
--- name: reopen_deployment
-UPDATE {control}.closures SET reopened_at = %s WHERE reopened_at IS NULL;
-
 -- name: closed_at
 SELECT 1 FROM {control}.closures WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);
 

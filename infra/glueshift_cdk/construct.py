@@ -97,7 +97,8 @@ class Glueshift(Construct):
             self, "Triggers", config=config, function=self.sync_function, work=self._work
         )
         rollout = self._add_step("rollout", self.sync_function, {"Revision": bundle.digest})
-        rollout.node.add_dependency(self.sync_function, links, triggers)
+        # It reopens the views that a deleted stack closed, so it waits until someone can revoke.
+        rollout.node.add_dependency(self.sync_function, self.permissions_function, links, triggers)
 
         monitoring = Monitoring(
             self,

@@ -174,3 +174,10 @@ def test_the_sweep_counts_failed_and_stale_tables(orders):
     metrics = last_metrics(orders)
     assert [metrics[f"{kind}Tables"] for kind in ("", "Failed", "Stale")] == [[2], [1], [1]]
     assert metrics["deployment"] == "glueshift"
+
+
+def test_verifying_survives_a_warm_connection_that_the_server_has_closed(orders):
+    orders.sql(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'glueshift_sync'"
+    )
+    assert orders.sweep(verify=True)["problems"] == []

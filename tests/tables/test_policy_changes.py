@@ -122,12 +122,13 @@ def test_a_build_that_a_deploy_overtakes_never_shows_under_the_old_rules(orders,
     assert (deploys, orders.rows("ana", table)) == ([], [(1, "EU", "x")])
 
 
-def test_status_says_when_a_readers_lock_holds_off_a_stricter_rule(orders, monkeypatch):
+def test_status_says_when_a_readers_lock_keeps_a_table_closed(orders, monkeypatch):
     monkeypatch.setattr("glueshift.warehouse.reconciler.LOCK_WAIT", 0.05)
     with orders.redshift.connect("bo") as reader, reader.transaction():
         reader.execute("SELECT * FROM secure_sales.orders")
         orders.deploy(BY_REGION + 'exclude_columns = ["amount"]', settle=False)
-        assert "do not bind yet" in orders.status()["reason"]
+        assert "open transaction" in orders.status()["reason"]
+        assert orders.rows("ana") == []
     monkeypatch.setattr("glueshift.warehouse.reconciler.LOCK_WAIT", 5)
     orders.sweep(settle=False)
     assert orders.rows("ana") == BLANKED

@@ -171,3 +171,17 @@ def test_the_release_runs_its_own_migrations_and_survives_a_later_one(released, 
     released.users("ana")
     released.grant("ana", "EU")
     assert (released.sql(version), released.rows("ana")) == ([(later,)], EU_ROWS)
+
+
+def test_a_deploy_closes_a_locked_view_that_the_release_made(released, monkeypatch):
+    monkeypatch.setattr("glueshift.warehouse.reconciler.LOCK_WAIT", 0.05)
+    released.deploy()
+    released.create()
+    released.create("sales.other", {"id": "bigint", "region": "string"}, [(1, "EU")])
+    released.users("ana")
+    released.grant("ana", "EU", table="sales.*")
+    released.upgrade()
+    with released.redshift.connect("ana") as reader, reader.transaction():
+        reader.execute("SELECT * FROM secure_sales.orders")
+        released.deploy(BY_REGION + 'exclude_columns = ["amount"]')
+        assert (released.rows("ana"), released.rows("ana", "sales.other")) == ([], [(1, "EU")])

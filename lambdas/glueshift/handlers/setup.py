@@ -17,7 +17,7 @@ from glueshift.inputs import Section
 from glueshift.paging import fitting
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import retrying
-from glueshift.warehouse.migrations import install, set_closed
+from glueshift.warehouse.migrations import close_deployment, install
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.removal import plan_removal, remove
 from glueshift.warehouse.rendering import Renderer
@@ -55,13 +55,14 @@ class SetupFunction:
     def _deploy(self, time_left: TimeLeft, *, deleting: bool) -> None:
         """Deleting the stack drops nothing. It closes the views, since nobody could revoke."""
         runtime, names = self.runtime, self.runtime.config.names
-        if not deleting:
-            logins = [
-                runtime.secret("SYNC_SECRET", names.sync_user).current(),
-                runtime.secret("PERMISSIONS_SECRET", names.permissions_user).current(),
-            ]
-            install(self.connection, logins, time_left)
-        set_closed(self.connection, deleting, datetime.fromtimestamp(runtime.clock(), UTC))
+        if deleting:
+            close_deployment(self.connection, datetime.fromtimestamp(runtime.clock(), UTC))
+            return
+        logins = [
+            runtime.secret("SYNC_SECRET", names.sync_user).current(),
+            runtime.secret("PERMISSIONS_SECRET", names.permissions_user).current(),
+        ]
+        install(self.connection, logins, time_left)
 
     def _doctor(self, payload: Section) -> Reply:
         # Imported late, here and below, since a deploy needs none of the doctor.

@@ -15,6 +15,7 @@ from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, countdown, logger
 from glueshift.inputs import Section
 from glueshift.sync.actions import Actions
+from glueshift.sync.deploy import finish_deploy
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Loads
 from glueshift.sync.report import Report
@@ -44,7 +45,8 @@ class SyncFunction:
         self.scheduler = Scheduler(self.ledger, self.queue, clock)
         self.targets = Targets(config, Catalog(config, runtime.session), self.ledger.entries)
         renderer = Renderer(config.names, runtime.setting("SPECTRUM_ROLE"))
-        self.reconciler = Reconciler(self.connection, renderer, clock)
+        self.reconciler = Reconciler(self.connection, renderer, clock, self._require_current_rules)
+        self._started_at = clock()
         loads = Loads(self.ledger, _data_api(runtime))
         self.worker = Worker(self.targets, self.ledger, self.reconciler, loads, clock)
 
@@ -55,11 +57,10 @@ class SyncFunction:
             failed = (r for r in event["Records"] if not self._message(r, time_left))
             return {"batchItemFailures": [{"itemIdentifier": r["messageId"]} for r in failed]}
         if is_from_cloudformation(event):
-            # Not through the queue: a stricter rule must not wait behind other tables' builds.
             if event["RequestType"] != "Delete":
-                config, now = self.runtime.config, self.runtime.clock()
-                self.ledger.note(deployed=config.digest, deployed_at=now)
-                self._new_sweep(time_left).run(eager=True, verify=True)
+                revision = event.get("ResourceProperties", {}).get("Revision")
+                config, sweep = self.runtime.config, self._new_sweep(time_left)
+                finish_deploy(config, revision, self.ledger, self.reconciler, sweep, time_left)
             return {}
         if "detail-type" in event:
             self._event(event, time_left)
@@ -71,12 +72,20 @@ class SyncFunction:
             "sweep": actions.sweep,
             "status": actions.status,
             "purge": actions.purge,
+            "closures": actions.closures,
             "config": actions.config,
             "ledger": actions.ledger,
             "inspect": actions.inspect,
             "doctor": partial(self._doctor, time_left),
         }
         return by_name[payload.choice("action", tuple(by_name))](payload)
+
+    def _require_current_rules(self) -> None:
+        """Lambda lets a running invocation finish on its old code, and so its old rules."""
+        notes = self.ledger.notes()
+        since = notes.get("deployed_at", 0) >= self._started_at
+        if since and notes["deployed"] != self.runtime.config.digest:
+            raise TransientError("A deploy changed the rules while it was being worked on.")
 
     def _doctor(self, time_left: TimeLeft, payload: Section) -> dict[str, Any]:
         from glueshift.doctor.pipeline import Pipeline  # late: no event or message needs it

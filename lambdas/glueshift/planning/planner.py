@@ -71,9 +71,7 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     if isinstance(target.goal, Remove):
         return _remove(target, existing)
     tightening = tighten(target.table, existing, target.allowed)
-    comments = {step.view: step.comment for step in tightening}
-    views = tuple(replace(v, comment=comments.get(v.relation, v.comment)) for v in existing.views)
-    existing = replace(existing, views=views)
+    existing = _tightened(existing, tightening)
     if isinstance(target.goal, Hold):
         rest = _hold(target.goal, existing)
     elif obstacle := _obstacle(target, existing):
@@ -100,6 +98,17 @@ def tighten(table: TableName, existing: Existing, allowed: Restrictions | None) 
         if comment != view.comment:
             steps.append(Publish(view.relation, view.columns, comment, "replace"))
     return steps
+
+
+def is_serving(existing: Existing, tightening: list[Publish]) -> bool:
+    """After these steps, does a view still have a copy to give rows from?"""
+    return bool(_served(_tightened(existing, tightening)))
+
+
+def _tightened(existing: Existing, tightening: list[Publish]) -> Existing:
+    comments = {step.view: step.comment for step in tightening}
+    views = tuple(replace(v, comment=comments.get(v.relation, v.comment)) for v in existing.views)
+    return replace(existing, views=views)
 
 
 def _obstacle(target: Target, existing: Existing) -> str | None:

@@ -13,6 +13,7 @@ from glueshift.inputs import Section
 from glueshift.paging import fitting
 from glueshift.sync.ledger import FIRST_FIELDS
 from glueshift.sync.replies import PROTOCOL, LedgerReply, StatusReply, SweepReply
+from glueshift.sync.restore import note_closures
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.status import describe
 from glueshift.sync.sweep import Sweep
@@ -46,8 +47,10 @@ class Actions:
         after, ledger = payload.optional_text("after"), self.scheduler.ledger
         payload.finish()
         (entries, more), notes = ledger.page(after), ledger.notes()
+        closed = set(json.loads(notes.get("closed", "[]")))
+        next_sweep = self.scheduler.clock() + self.targets.config.sweep_interval
         return {
-            "tables": list(filter(None, map(describe, entries))),
+            "tables": list(filter(None, (describe(e, closed, next_sweep) for e in entries))),
             "next": more,
             "sweep": {
                 "completed_at": iso_time(at) if (at := notes.get("completed_at")) else None,
@@ -62,6 +65,12 @@ class Actions:
             self._require_purgeable(name)
         self.scheduler.changed(tables, "purged")
         return {"queued": len(tables)}
+
+    def closures(self, payload: Section) -> dict[str, object]:
+        """Brings `status` up to date after a `close` or a `reopen`."""
+        payload.finish()
+        note_closures(self.scheduler.ledger, self.connection)
+        return {}
 
     def config(self, payload: Section) -> dict[str, str]:
         payload.finish()

@@ -115,7 +115,9 @@ class Forecast:
         attempt = Attempt(self._now, entry.wanted).having_read(target, found)
         if triage(entry, target, attempt) != "work":
             return as_it_is
-        return target, freshness(entry, attempt) if entry.policy == stamp else Freshness()
+        if entry.policy != stamp:  # as the rollout would leave it
+            entry = replace(entry, wanted=entry.wanted + 1, reruled=entry.wanted + 1)
+        return target, freshness(entry, attempt)
 
     def _outcome(self, target: Target, existing: Existing, known: Freshness) -> Outcome:
         planned = plan(target, existing, known)

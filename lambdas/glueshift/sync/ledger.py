@@ -108,6 +108,7 @@ class Notes(TypedDict, total=False):
 
     deployed: str  # the configuration's digest
     deployed_at: float
+    bound: str | None  # the revision of the last deploy that succeeded
     restored: bool
     closed: str  # a JSON list of the tables that `glueshift close` has closed
     resume_at: str | None  # the database in which the last sweep ran out of time

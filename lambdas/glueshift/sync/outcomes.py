@@ -13,6 +13,8 @@ from glueshift.warehouse.reconciler import Done
 from glueshift.warehouse.sql import relation
 
 _BRAKE_RECHECK = 3600
+# dbt and crawlers make or move a table first, and then add its partitions a hundred at a time.
+_SETTLING = 600
 
 
 def started(config: Config, entry: Entry) -> EntryChange:
@@ -20,6 +22,10 @@ def started(config: Config, entry: Entry) -> EntryChange:
     if entry.policy not in (None, policy_stamp(config, entry.name, entry.version)):
         return {"basis": None, "policy": None}
     return {"basis": None} if entry.basis else {}
+
+
+def serving(entry: Entry, has_rows: bool) -> EntryChange:
+    return {"empty": not has_rows or None} if entry.view and entry.empty == has_rows else {}
 
 
 def without_work(
@@ -49,11 +55,19 @@ def succeeded(
         "failures": None,
         "deferred": None,
         "job": None,
+        "empty": not plan.serving or None,
+        "failing_since": None,
     }
+    if plan.state is State.FAILED:
+        change["failing_since"] = entry.failing_since or now
     as_of = now
     if isinstance(goal, Serve) and plan.state in (State.READY, State.DEGRADED):
         as_of = now if done.loaded else entry.refreshed_at or now
         change |= {"refreshed_at": as_of, "data_version": attempt.data_version, "dropped_at": None}
+        change["fingerprint"] = goal.fingerprint
+        reshaped = goal.fingerprint != entry.fingerprint and done.loaded
+        if goal.partitioned and reshaped and (entry.state or goal.caveats):
+            change["settling_until"] = now + _SETTLING
     if plan.state is State.GONE:
         change |= {"refreshed_at": None, "missing_since": None, "due_at": None}
         if isinstance(goal, Remove) and entry.view and entry.purged <= entry.done:
@@ -81,6 +95,7 @@ def failed(
         "basis": attempt.basis or None,
         "data_version": None,
         "failures": failures,
+        "failing_since": entry.failing_since or now,
         "deferred": None,
         "due_at": now + min(first * 2 ** min(failures - 1, 10), longest, max(max_age, 60)),
     }

@@ -11,18 +11,20 @@ from glueshift.text import iso_time
 
 _SERVING = (State.READY, State.DEGRADED)
 _CLOSED = "It was closed with `glueshift close`, so nobody gets rows until `glueshift reopen`."
-WITHHELD = (
+_WITHHELD = (
     "Its view could not be changed in time for a stricter rule, so nobody gets rows until it can. "
     "Most likely a reader's long query or open transaction holds its lock; SVV_TRANSACTIONS lists "
     "those. Each sweep tries again, and so does `glueshift sync`."
 )
 
 
-def describe(entry: Entry, closed: Container[str] = ()) -> TableStatus | None:
+def describe(
+    entry: Entry, closed: Container[str] = (), next_sweep: float | None = None
+) -> TableStatus | None:
     """None for a table that no longer exists. `closed` are those that an operator has closed."""
     state, reason = entry.state, entry.reason
     if entry.withheld:
-        state, reason = State.FAILED, WITHHELD
+        state, reason = State.FAILED, _WITHHELD
     elif entry.job and entry.pending:
         state, reason = State.PENDING, "Its copy is being loaded through the Data API."
     elif state is None or (entry.pending and state in (State.READY, State.GONE)):
@@ -45,7 +47,7 @@ def describe(entry: Entry, closed: Container[str] = ()) -> TableStatus | None:
         "refreshed_at": _time(entry.refreshed_at),
         "serving": bool(entry.view) and not (entry.empty or entry.withheld or is_closed),
         "failing_since": _time(entry.failing_since) if failed else None,
-        "next_try_at": _time(entry.due_at) if failed else None,
+        "next_try_at": _time(next_sweep if entry.withheld else entry.due_at) if failed else None,
         "wanted": entry.wanted,
         "done": entry.done,
         "deleted": entry.missing_since is not None,

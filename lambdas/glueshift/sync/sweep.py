@@ -7,6 +7,7 @@ from glueshift.aws import NotFoundError
 from glueshift.catalog.lookup import Missing, SourceTable
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
+from glueshift.sync.binding import Binding
 from glueshift.sync.deletion import BRAKE_WINDOW
 from glueshift.sync.ledger import Entry
 from glueshift.sync.report import RESERVE, Report
@@ -42,7 +43,12 @@ class Sweep:
         self._entries: dict[TableName, Entry] = {}
 
     def run(
-        self, refresh: Sequence[TableName] = (), *, eager: bool = False, verify: bool = False
+        self,
+        refresh: Sequence[TableName] = (),
+        *,
+        eager: bool = False,
+        verify: bool = False,
+        binding: Binding | None = None,
     ) -> Report:
         """`eager` trusts no message to be on its way; `verify` does not trust the ledger."""
         report, notes = self._report, self._ledger.notes()
@@ -52,7 +58,7 @@ class Sweep:
         if verify or not notes.get("restored"):
             report.add(restore(*means))
         self._entries = {entry.name: entry for entry in self._ledger.entries()}
-        if report.complete and report.add(roll_out(self._config, self._entries.values(), *means)):
+        if report.complete and report.add(roll_out(self._config, self._entries, binding, *means)):
             try:
                 self._walk_ledger(eager)
                 self._walk_catalog(notes.get("resume_at") or "")
@@ -84,7 +90,7 @@ class Sweep:
             if entry.pending or entry.job:
                 if eager or entry.queued_at is None or entry.queued_at <= lost_before:
                     stalled.append(entry.name)
-            elif entry.is_due(now):
+            elif entry.is_due(now) and not entry.withheld:  # each rollout tries those
                 due.append(entry.name)
             elif entry.state == State.GONE and (entry.dropped_at or 0) <= now - BRAKE_WINDOW:
                 self._ledger.forget(entry)

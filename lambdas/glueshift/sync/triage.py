@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from glueshift.catalog.lookup import Lookup, SourceTable
-from glueshift.planning.desired import Serve
+from glueshift.planning.desired import Serve, State
 from glueshift.planning.planner import Freshness, Target
 from glueshift.sync.ledger import Entry
 
@@ -36,7 +36,12 @@ class Attempt:
 
 
 def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
-    if not _same_target(entry, attempt) or entry.job or _must_load(entry, attempt):
+    if (
+        not _same_target(entry, attempt)
+        or entry.job
+        or entry.withheld
+        or _must_load(entry, attempt)
+    ):
         return "work"
     if not entry.pending and entry.version == attempt.version:
         return "repeat"
@@ -44,13 +49,21 @@ def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
         return "unchanged"
     if entry.failures >= PATIENCE:
         return "unchanged"
+    if attempt.started_at < (entry.settling_until or 0):
+        return "work"
     return "deferred" if attempt.started_at < next_refresh(entry, target) else "work"
 
 
 def freshness(entry: Entry, attempt: Attempt) -> Freshness:
-    """Without a basis, a worker may have died part-way through a load."""
-    trusted = entry.basis is not None and not _must_load(entry, attempt)
-    return Freshness(rows_unchanged=trusted and _same_rows(entry, attempt))
+    if _must_load(entry, attempt):
+        return Freshness()
+    only_rules = (
+        entry.reruled == entry.wanted == entry.done + 1 and entry.version == attempt.version
+    )
+    was_current = entry.state in (State.READY, State.DEGRADED) and not entry.deferred
+    # Without a basis, a worker may have died part-way through a load.
+    same_rows = entry.basis is not None and _same_rows(entry, attempt)
+    return Freshness(rows_unchanged=same_rows or (only_rules and was_current))
 
 
 def next_refresh(entry: Entry, target: Target) -> float:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from glueshift.errors import GlueshiftError, PermanentError, TransientError, UnrefreshableError
 from glueshift.planning.desired import State
 from glueshift.planning.planner import Freshness, Target
-from glueshift.planning.steps import Publish
 from glueshift.sync import outcomes
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Job, Loads
 from glueshift.sync.targets import Targets
 from glueshift.sync.triage import Attempt, freshness, triage
 from glueshift.table_names import TableName
+from glueshift.warehouse import closures
 from glueshift.warehouse.reconciler import NeedsLoad, Reconciler, TimeLeft
 
 _AGAIN = "again"  # a long load has ended, and changes came while it ran
@@ -45,11 +45,14 @@ class Worker:
                 self.ledger.update(name, **change)
                 return verdict
             self.ledger.update(name, **outcomes.started(config, entry))
-            if job := Job.of(entry):
+            job = Job.of(entry)
+            if entry.withheld or (job and attempt.basis != job.attempt.basis):
+                self._tighten(entry, target)
+            if job:
                 return self._resume(entry, job, target, attempt, time_left)
             return self._reconcile(entry, target, attempt, freshness(entry, attempt), time_left)
         except GlueshiftError as error:
-            if isinstance(error, TransientError) and not last_try:
+            if isinstance(error, TransientError) and not (last_try or entry.withheld):
                 self.ledger.update(name, **outcomes.retrying(error))
                 raise
             self.ledger.update(name, **outcomes.failed(config, entry, attempt, error, self.clock()))
@@ -62,37 +65,35 @@ class Worker:
     def _reconcile(
         self, entry: Entry, target: Target, attempt: Attempt, known: Freshness, time_left: TimeLeft
     ) -> str:
-        def refuse_if_outdated() -> None:
-            if self._is_outdated(attempt):
-                raise TransientError("A deploy changed the rules while its copy was loading.")
+        def on_serving(serving: bool) -> None:
+            self.ledger.update(entry.name, **outcomes.serving(entry, serving))
 
-        result = self.reconciler.reconcile(target, known, time_left, refuse_if_outdated)
+        result = self.reconciler.reconcile(target, known, time_left, on_serving)
         if isinstance(result, NeedsLoad):
             self.loads.submit(entry, result, attempt)
             return "submitted"
-        if any(isinstance(s, Publish) for s in result.plan.steps) and self._is_outdated(attempt):
-            # The deploy came during the switch itself, so its rollout may have missed this view.
-            self.reconciler.tighten(entry.name, None)
-            refuse_if_outdated()
         change = outcomes.succeeded(self.targets.config, entry, attempt, target, result)
         self.ledger.update(entry.name, **change)
         return result.plan.state
 
-    def _is_outdated(self, attempt: Attempt) -> bool:
-        """Lambda lets a running invocation finish on its old code, and so its old rules."""
-        notes = self.ledger.notes()
-        since = notes.get("deployed_at", 0) >= attempt.started_at
-        return since and notes["deployed"] != self.targets.config.digest
+    def _tighten(self, entry: Entry, target: Target) -> None:
+        """Ahead of everything that could keep the view from obeying, or from being reopened."""
+        serving = self.reconciler.tighten(entry.name, target.allowed, 1 if entry.withheld else 2)
+        if entry.withheld:
+            closures.release(self.reconciler, [entry.name])
+        self.ledger.update(entry.name, empty=not serving or None, withheld=None)
 
     def _resume(
         self, entry: Entry, job: Job, target: Target, attempt: Attempt, time_left: TimeLeft
     ) -> str:
-        progress, ended = self.loads.progress(entry.name, job), replace(entry, job=None)
+        ended = replace(entry, job=None)
+        if not target.policy.long_running:  # the right to ask about it may have gone with the rule
+            self.ledger.update(entry.name, job=None)
+            return self._reconcile(ended, target, attempt, Freshness(), time_left)
+        progress = self.loads.progress(entry.name, job)
         if progress is None:
             return self._reconcile(entry, target, attempt, Freshness(), time_left)
         if progress.running:
-            if attempt.basis != job.attempt.basis:
-                self.reconciler.tighten(entry.name, target.allowed)
             return "running"
         if not job.serves(target.goal) or (progress.error and attempt.basis != job.attempt.basis):
             return self._reconcile(ended, target, attempt, Freshness(), time_left)

@@ -1,7 +1,6 @@
 """Reads what exists from Redshift's catalog. Only what the sync user owns counts as ours."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.object_names import RECORD_TYPE, CopyName, Names, Relation
@@ -11,12 +10,6 @@ from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, Row
 
 INSPECTION_PARAMETERS = 9
-
-
-@dataclass(frozen=True)
-class Inventory:
-    views: dict[Relation, ViewComment | None]  # None where the comment is not ours
-    copies: dict[CopyName, str]  # with the storage of each
 
 
 def inspect(connection: Connection, table: TableName, glue_database: str = "") -> Existing:
@@ -62,7 +55,7 @@ def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
         comment = ViewComment.parse(text, (c.name for c in columns[at])) if ours else None
         if at.schema == names.data_schema and ours:
             if copy := CopyName.parse(at.name):
-                copies.append((at, copy, _storage(kind)))
+                copies.append((at, copy, storage_of(kind)))
         elif ours and kind == "v" and (comment.table == table if comment else at in expected):
             views.append(View(at, tuple(columns[at]), comment, tuple(dependents[at])))
         elif at.schema in schemas.keys() - foreign:
@@ -85,16 +78,6 @@ def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
     )
 
 
-def inventory(connection: Connection) -> Inventory:
-    found = Inventory({}, {})
-    for schema, name, kind, text in connection.run("inventory", connection.names.sync_user):
-        if schema == connection.names.data_schema and (copy := CopyName.parse(name)):
-            found.copies[copy] = _storage(kind)
-        elif kind == "v" and not connection.names.is_private(schema):
-            found.views[Relation(schema, name)] = ViewComment.parse(text)
-    return found
-
-
-def _storage(relkind: str) -> str:
+def storage_of(relkind: str) -> str:
     """Redshift lists a materialized view as a view, so anything but a table is one."""
     return TABLE if relkind == "r" else MATERIALIZED_VIEW

@@ -48,10 +48,10 @@ def install(admin: Connection, logins: list[Login], time_left: Callable[[], floa
             time.sleep(_PAUSE)
 
 
-def set_closed(admin: Connection, closed: bool, now: datetime) -> None:
-    """While a deployment is closed, its views show no rows. Grants, copies and history stay."""
+def close_deployment(admin: Connection, now: datetime) -> None:
+    """No view shows a row until a later deploy's last step. Grants, copies and history stay."""
     if admin.run("find_relation", admin.names.control_schema, "closures"):
-        admin.run("close_deployment" if closed else "reopen_deployment", now.replace(tzinfo=None))
+        admin.run("close_deployment", now.replace(tzinfo=None))
 
 
 def _try_migration(admin: Connection, number: int) -> ConflictError | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from glueshift.errors import ConflictError, PermanentError, TransientError, UnrefreshableError
 from glueshift.object_names import CopyName
-from glueshift.planning.planner import Freshness, Target, plan, tighten
+from glueshift.planning.planner import Freshness, Target, is_serving, plan, tighten
 from glueshift.planning.steps import Build, CreateSchema, Plan, Publish, Refresh, Step
 from glueshift.protection import Restrictions
 from glueshift.table_names import TableName
@@ -43,14 +43,17 @@ class Reconciler:
     connection: Connection
     renderer: Renderer
     clock: Callable[[], float]
+    # Raises if a deploy has replaced the rules that this code runs with.
+    require_current_rules: Callable[[], None] = lambda: None
 
     def reconcile(
         self,
         target: Target,
         known: Freshness,
         time_left: TimeLeft,
-        before_switch: Callable[[], None] = lambda: None,
+        on_serving: Callable[[bool], None] = lambda serving: None,
     ) -> Done | NeedsLoad:
+        """Before a load, which may fail, `on_serving` hears whether the view has rows meanwhile."""
         conflicts = 0
         while True:
             try:
@@ -58,10 +61,9 @@ class Reconciler:
                 planned = plan(target, existing, known)
                 for step in planned.steps:
                     if not isinstance(step, Build | Refresh):
-                        if isinstance(step, Publish) and known.loaded:
-                            before_switch()
                         self.apply(step)
                         continue
+                    on_serving(planned.serving_meanwhile)
                     if target.policy.long_running:
                         return NeedsLoad(step.copy, self.renderer.statements(step)[0].text)
                     known = self._load(step, time_left)
@@ -76,14 +78,19 @@ class Reconciler:
                     raise
                 back_off(conflicts - 1)
 
-    def tighten(self, table: TableName, allowed: Restrictions | None) -> None:
-        """Only take access away."""
+    def tighten(
+        self, table: TableName, allowed: Restrictions | None, attempts: int = ATTEMPTS
+    ) -> bool:
+        """Only take access away. Says whether the view still has a copy to give rows from."""
 
-        def attempt() -> None:
-            for step in tighten(table, inspect(self.connection, table), allowed):
+        def attempt() -> bool:
+            existing = inspect(self.connection, table)
+            steps = tighten(table, existing, allowed)
+            for step in steps:
                 self.apply(step)
+            return is_serving(existing, steps)
 
-        retrying(attempt, ATTEMPTS)
+        return retrying(attempt, attempts)
 
     def apply(self, step: Step) -> None:
         connection, history = self.connection, self.renderer.history(step, self.clock())
@@ -95,6 +102,8 @@ class Reconciler:
             # First: an INSERT may queue behind other queries, and must not hold the view meanwhile.
             for statement in history:
                 connection.execute(statement)
+            if history:  # only now that it holds switch_mutex can no deploy slip in after the check
+                self.require_current_rules()
             with nullcontext() if creates else self._waiting_briefly():
                 for statement in statements:
                     connection.execute(statement)

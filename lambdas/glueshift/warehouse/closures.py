@@ -1,0 +1,67 @@
+"""The sync user's side of closing: a deploy's closures, and reopening after a stack's deletion.
+
+A closure is a row that my_grants consults, so it takes no lock that a reader could hold.
+"""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+
+from glueshift.table_names import TableName
+from glueshift.warehouse.connection import Connection, retrying
+from glueshift.warehouse.reconciler import ATTEMPTS, Reconciler
+from glueshift.warehouse.sql import Sql, comma, placeholders
+
+_BATCH = 1000
+
+
+def closed_tables(connection: Connection, *, by_deploy: bool) -> set[TableName]:
+    rows = retrying(lambda: connection.run("closed_tables", by_deploy), 2)
+    return {TableName.parse(name) for (name,) in rows}
+
+
+def withhold(reconciler: Reconciler, tables: Collection[TableName]) -> None:
+    for batch in _batches(tables):
+        values = [value for name in batch for value in (name, _now(reconciler))]
+        _change(reconciler, "withhold_tables", values, rows=comma([Sql("(%s, %s)")] * len(batch)))
+
+
+def release(reconciler: Reconciler, tables: Collection[TableName]) -> None:
+    """Only for tables whose views are known to obey."""
+    for batch in _batches(tables):
+        values = [_now(reconciler), *batch]
+        _change(reconciler, "release_tables", values, names=placeholders(len(batch)))
+
+
+def reopen_deployment(reconciler: Reconciler) -> None:
+    _change(reconciler, "reopen_deployment", [_now(reconciler)])
+
+
+def await_switches(connection: Connection) -> None:
+    """Once this returns, each change to a view has committed or will see the newer deploy."""
+
+    def attempt() -> None:
+        with connection.transaction():
+            connection.run("lock_switch_mutex")
+
+    retrying(attempt, 2)
+
+
+def _change(
+    reconciler: Reconciler, template: str, values: Collection[object], **parts: Sql
+) -> None:
+    def attempt() -> None:
+        with reconciler.connection.transaction():
+            reconciler.connection.run(template, *values, **parts)
+            reconciler.connection.run("read_switch_mutex")
+            reconciler.require_current_rules()
+
+    retrying(attempt, ATTEMPTS)
+
+
+def _batches(tables: Collection[TableName]) -> Iterator[list[str]]:
+    names = sorted(map(str, tables))
+    return (names[start : start + _BATCH] for start in range(0, len(names), _BATCH))
+
+
+def _now(reconciler: Reconciler) -> datetime:
+    return datetime.fromtimestamp(reconciler.clock(), UTC).replace(tzinfo=None)

@@ -1,0 +1,83 @@
+"""Every view and copy of a deployment, in a few statements however many there are."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from glueshift.errors import PermanentError
+from glueshift.object_names import CopyName, Names, Relation
+from glueshift.planning.comment import ViewComment
+from glueshift.planning.existing import Column, Copy, Existing, View
+from glueshift.table_names import TableName
+from glueshift.warehouse.connection import Connection, retrying
+from glueshift.warehouse.inspection import storage_of
+from glueshift.warehouse.sql import placeholders, relation
+
+_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Without columns or dependents."""
+
+    views: dict[TableName, list[View]]
+    copies: list[Copy]
+    comments: dict[Relation, str | None]
+
+
+def inventory(connection: Connection, known: Mapping[str, TableName]) -> Inventory:
+    """`known` gives the table of each quoted view, for those whose comment was replaced."""
+    names, found = connection.names, Inventory({}, [], {})
+    for schema, name, kind, text in retrying(
+        lambda: connection.run("inventory", names.sync_user), 2
+    ):
+        at = Relation(schema, name)
+        if schema == names.data_schema and (copy := CopyName.parse(name)):
+            found.copies.append(Copy(copy, storage_of(kind), ()))
+        elif kind == "v" and not names.is_private(schema):
+            comment, found.comments[at] = ViewComment.parse(text), text
+            if table := comment.table if comment else known.get(relation(at), _named(names, at)):
+                found.views.setdefault(table, []).append(View(at, (), comment))
+    return found
+
+
+def with_columns(
+    connection: Connection, found: Inventory, tables: Collection[TableName]
+) -> dict[TableName, Existing]:
+    """Enough of each table to tell whether its views need tightening."""
+    wanted = sorted({view.relation.name for table in tables for view in found.views[table]})
+    columns: dict[Relation, list[Column]] = defaultdict(list)
+    for start in range(0, len(wanted), _BATCH):
+        batch, owner = wanted[start : start + _BATCH], connection.names.sync_user
+        rows = connection.run("view_columns", owner, *batch, names=placeholders(len(batch)))
+        for schema, name, column, kind in rows:
+            columns[Relation(schema, name)].append(Column(column, kind))
+    copies = defaultdict(list)
+    for copy in found.copies:
+        copies[copy.name.stem].append(copy)
+
+    def complete(view: View) -> View:
+        own = tuple(columns[view.relation])
+        comment = ViewComment.parse(found.comments[view.relation], (c.name for c in own))
+        return replace(view, columns=own, comment=comment)
+
+    return {
+        table: Existing(
+            views=tuple(map(complete, found.views[table])),
+            copies=tuple(copies[CopyName.stem_of(table)]),
+        )
+        for table in tables
+    }
+
+
+def locked_relations(connection: Connection) -> set[Relation]:
+    """Those that another session is reading. Only a hint, so a refusal is no failure."""
+    try:
+        return {Relation(*row) for row in connection.run("locked_relations")}
+    except PermanentError:
+        return set()
+
+
+def _named(names: Names, at: Relation) -> TableName | None:
+    table = TableName(at.schema.removeprefix(names.view_schema_prefix), at.name)
+    return table if names.view(table) == at else None
