@@ -13,27 +13,56 @@ GRANT ROLE {reader} TO {users};
 -- name: withdraw_role
 REVOKE ROLE {reader} FROM {user};
 
+-- name: selection
+-- Part of other statements, like the next two. An empty filter matches everything.
+SELECT
+    CAST(%s AS VARCHAR(127)) AS of_user, CAST(%s AS BIGINT) AS of_user_id,
+    CAST(%s AS VARCHAR(127)) AS of_group, CAST(%s AS VARCHAR(1100)) AS on_table,
+    CAST(%s AS VARCHAR(1100)) AS on_database, CAST(%s AS VARCHAR(1100)) AS in_database;
+
+-- name: selects_table
+(
+    on_table = '' OR table_name IN (on_table, on_database)
+    OR (in_database <> '' AND STRPOS(table_name, in_database) = 1)
+);
+
+-- name: timed_log
+-- Nobody knows the moment of a commit, so history errs towards access: what gives it counts from
+-- just before, and what ends it from just after. By the next change's time it had committed too.
+-- Changes by a release that noted no such times have only that of their entries.
+SELECT
+    change_id,
+    COALESCE(
+        CASE WHEN action IN ('revoke', 'group_remove', 'offboard', 'close') THEN noted_last
+        ELSE noted_first END,
+        changed_at
+    ) AS changed_at,
+    request_id, claimed_actor, reason, action, user_name, user_id, group_name, table_name,
+    all_rows, record_type_column, record_type, expires_at, origin
+FROM {control}.audit_log
+LEFT JOIN (
+    SELECT
+        change_id AS noted_id, MIN(noted_at) AS noted_first,
+        LEAST(MAX(noted_at), LEAD(MIN(noted_at)) OVER (ORDER BY change_id)) AS noted_last
+    FROM {control}.commit_times
+    GROUP BY change_id
+) AS noted ON noted_id = change_id;
+
 -- name: grants
--- An empty filter matches everything. A user's grants include those of their groups.
+-- A user's grants include those of their groups.
 SELECT DISTINCT
     user_name, user_id, group_name, table_name, all_rows, record_type_column, record_type,
     expires_at, origin
 FROM {control}.grants
-CROSS JOIN (
-    SELECT
-        CAST(%s AS VARCHAR(127)) AS of_user, CAST(%s AS VARCHAR(127)) AS of_group,
-        CAST(%s AS VARCHAR(1100)) AS on_table, CAST(%s AS VARCHAR(1100)) AS on_database,
-        CAST(%s AS VARCHAR(1100)) AS in_database
-) AS asked
+CROSS JOIN ({selection}) AS asked
 WHERE (of_group = '' OR group_name = of_group)
     AND (
-        of_user = '' OR user_name = of_user
-        OR group_name IN (SELECT group_name FROM {control}.members WHERE user_name = %s)
+        of_user = '' OR user_name = of_user OR user_id = of_user_id
+        OR group_name IN (
+            SELECT group_name FROM {control}.members WHERE user_name = %s OR user_id = %s
+        )
     )
-    AND (
-        on_table = '' OR table_name IN (on_table, on_database)
-        OR (in_database <> '' AND STRPOS(table_name, in_database) = 1)
-    )
+    AND {selects_table}
 {page};
 
 -- name: grants_page
@@ -41,7 +70,8 @@ ORDER BY 3, 1, 2, 4, 5, 6, 7, 8, 9 LIMIT {limit} OFFSET {offset};
 
 -- name: members
 SELECT DISTINCT user_name, user_id, group_name FROM {control}.members
-WHERE CAST(%s AS VARCHAR(127)) IN ('', user_name) AND CAST(%s AS VARCHAR(127)) IN ('', group_name)
+WHERE (CAST(%s AS VARCHAR(127)) IN ('', user_name) OR user_id = %s)
+    AND CAST(%s AS VARCHAR(127)) IN ('', group_name)
 ORDER BY 3, 1, 2;
 
 -- name: group_names
@@ -49,11 +79,22 @@ SELECT group_name FROM {control}.members
 UNION
 SELECT group_name FROM {control}.grants WHERE group_name <> '';
 
--- name: group_in_history
-SELECT 1 FROM {control}.audit_log WHERE group_name = %s LIMIT 1;
+-- name: logged_names
+SELECT DISTINCT {column} FROM {control}.audit_log;
+
+-- name: find_change
+SELECT 1 FROM {control}.audit_log WHERE change_id = %s AND request_id = %s LIMIT 1;
+
+-- name: note_commit_time
+INSERT INTO {control}.commit_times (change_id, noted_at) VALUES (%s, %s);
 
 -- name: last_change
-SELECT COALESCE(MAX(change_id), 0), MAX(changed_at) FROM {control}.audit_log;
+SELECT COALESCE(MAX(change_id), 0), MAX(changed_at)
+FROM (
+    SELECT change_id, changed_at FROM {control}.audit_log
+    UNION ALL
+    SELECT change_id, noted_at FROM {control}.commit_times
+) AS times;
 
 -- name: append_audit
 INSERT INTO {control}.audit_log (
@@ -62,7 +103,7 @@ INSERT INTO {control}.audit_log (
 ) VALUES {rows};
 
 -- name: delete_logged_grants
--- The next four statements replay a change from the audit log, so nothing changes unrecorded.
+-- The next six statements replay a change from the audit log, so nothing changes unrecorded.
 DELETE FROM {control}.grants
 USING {control}.audit_log AS logged
 WHERE logged.change_id = %s AND logged.action IN ('grant', 'revoke')
@@ -99,22 +140,59 @@ SELECT user_name, user_id, group_name
 FROM {control}.audit_log
 WHERE change_id = %s AND action = 'group_add';
 
+-- name: delete_logged_closures
+DELETE FROM {control}.table_closures
+WHERE table_name IN (
+    SELECT table_name FROM {control}.audit_log WHERE change_id = %s AND action = 'reopen'
+);
+
+-- name: insert_logged_closures
+INSERT INTO {control}.table_closures (table_name)
+SELECT table_name FROM {control}.audit_log WHERE change_id = %s AND action = 'close';
+
 -- name: audit
 SELECT
     change_id, changed_at, request_id, claimed_actor, reason, action, user_name, user_id,
     group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin
-FROM {control}.audit_log
-CROSS JOIN (
-    SELECT
-        CAST(%s AS VARCHAR(127)) AS of_user, CAST(%s AS VARCHAR(127)) AS of_group,
-        CAST(%s AS VARCHAR(1100)) AS on_table, CAST(%s AS VARCHAR(1100)) AS on_database,
-        CAST(%s AS VARCHAR(1100)) AS in_database
-) AS asked
+FROM ({timed_log}) AS logged
+CROSS JOIN ({selection}) AS asked
 WHERE change_id >= %s AND changed_at BETWEEN %s AND %s
-    AND of_user IN ('', user_name) AND of_group IN ('', group_name)
+    AND (of_user IN ('', user_name) OR user_id = of_user_id) AND of_group IN ('', group_name)
+    AND {selects_table}
+ORDER BY 1, 6, 9, 7, 8, 10, 11, 12, 13
+LIMIT {limit} OFFSET {offset};
+
+-- name: audit_of_access
+-- What bears on one user's access to a table: their own entries, its closures, and for each group
+-- that had it before they last left, the group's entries and their own joining and leaving.
+WITH marked AS (
+    SELECT
+        logged.*, (user_name = of_user OR user_id = of_user_id) AS is_theirs,
+        {selects_table} AS is_on_table
+    FROM ({timed_log}) AS logged
+    CROSS JOIN ({selection}) AS asked
+    WHERE of_group IN ('', group_name)
+), stays AS (
+    SELECT
+        group_name AS their_group,
+        MIN(CASE WHEN is_on_table THEN change_id END) AS first_granted,
+        MAX(CASE WHEN is_theirs AND action = 'group_add' THEN change_id END) AS last_joined,
+        MAX(CASE WHEN is_theirs THEN change_id END) AS last_moved
+    FROM marked
+    WHERE group_name <> ''
+    GROUP BY group_name
+)
+SELECT
+    change_id, changed_at, request_id, claimed_actor, reason, action, user_name, user_id,
+    group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin
+FROM marked
+LEFT JOIN stays ON their_group = group_name
+WHERE change_id >= %s AND changed_at BETWEEN %s AND %s
     AND (
-        on_table = '' OR table_name IN (on_table, on_database)
-        OR (in_database <> '' AND STRPOS(table_name, in_database) = 1)
+        (is_on_table AND (is_theirs OR action IN ('close', 'reopen')))
+        OR (is_on_table AND (last_joined = last_moved OR change_id < last_moved))
+        OR (is_theirs AND first_granted < last_moved)
+        OR (is_theirs AND first_granted IS NOT NULL AND last_joined = last_moved)
     )
 ORDER BY 1, 6, 9, 7, 8, 10, 11, 12, 13
 LIMIT {limit} OFFSET {offset};
@@ -123,24 +201,50 @@ LIMIT {limit} OFFSET {offset};
 SELECT
     action, user_name, user_id, group_name, table_name, all_rows, record_type_column, record_type,
     expires_at, origin
-FROM {control}.audit_log
+FROM ({timed_log}) AS logged
 WHERE changed_at <= %s AND table_name IN (%s, %s, '')
+ORDER BY change_id, action, group_name, user_name, user_id, table_name, all_rows,
+    record_type_column, record_type;
+
+-- name: closed_by_command
+SELECT table_name FROM {control}.table_closures;
+
+-- name: closures_until
+SELECT table_name, action FROM ({timed_log}) AS logged
+WHERE changed_at <= %s AND action IN ('close', 'reopen')
 ORDER BY change_id;
 
+-- name: closed_by_deploy_at
+SELECT table_name FROM {history}.deploy_closures
+WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);
+
 -- name: views_at
+-- A long list of columns is in several parts, which share their time.
 SELECT table_name, status, record_type_column, column_names
 FROM (
     SELECT
-        table_name, status, record_type_column,
+        table_name, status, record_type_column, part,
         CASE WHEN table_name = %s THEN column_names ELSE '[]' END AS column_names,
-        ROW_NUMBER() OVER (PARTITION BY table_name ORDER BY changed_at DESC) AS recency
+        RANK() OVER (PARTITION BY table_name ORDER BY changed_at DESC) AS recency
     FROM {history}.view_changes
     WHERE changed_at <= %s AND CAST(%s AS VARCHAR(1100)) IN ('', table_name)
 ) AS changes
-WHERE recency = 1;
+WHERE recency = 1
+ORDER BY part;
+
+-- name: find_view
+SELECT CAST(n.nspname AS TEXT)
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
+WHERE c.relname = %s AND pg_get_userbyid(c.relowner) = %s
+    AND (n.nspname = %s OR STRPOS(d.description, %s) > 0);
 
 -- name: store_upload
 INSERT INTO {control}.uploads (upload_id, part, piece, content, uploaded_at) VALUES {rows};
+
+-- name: upload_size
+SELECT COALESCE(SUM(LENGTH(content)), 0) FROM {control}.uploads WHERE upload_id = %s;
 
 -- name: read_upload
 SELECT DISTINCT part, piece, content FROM {control}.uploads WHERE upload_id = %s ORDER BY 1, 2;

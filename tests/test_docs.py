@@ -39,7 +39,7 @@ def test_each_payload_is_accepted(orders):
     ):
         assert all(function.invoke(json.loads(line)) for line in lines.splitlines())
     assert {entry["action"] for entry in orders.ask("audit")["entries"]} == {
-        *("grant", "revoke", "group_add", "group_remove", "offboard")
+        *("grant", "revoke", "group_add", "group_remove", "offboard", "close", "reopen")
     }
 
 

@@ -16,6 +16,11 @@ SELECT table_name, TRUE AS by_deploy FROM {history}.deploy_closures WHERE reopen
 -- Every change to a view reads this, so a deploy that locks it has seen the last of the old rules.
 CREATE TABLE {control}.switch_mutex (unused BOOLEAN);
 
+-- The time just before a change's COMMIT and, if it ends any access, the time just after. Its
+-- audit entries cannot hold these, since a large change takes seconds to write them.
+CREATE TABLE {control}.commit_times (change_id BIGINT NOT NULL, noted_at TIMESTAMP NOT NULL)
+SORTKEY (change_id);
+
 -- A list of columns too long for one row goes on in further rows of the same time.
 ALTER TABLE {history}.view_changes ADD COLUMN part INTEGER DEFAULT 0 NOT NULL;
 
@@ -53,6 +58,8 @@ REVOKE ALL ON ALL TABLES IN SCHEMA {control} FROM PUBLIC;
 REVOKE ALL ON ALL TABLES IN SCHEMA {history} FROM PUBLIC;
 
 GRANT SELECT, INSERT, DELETE ON {control}.table_closures TO {permissions};
+
+GRANT SELECT, INSERT ON {control}.commit_times TO {permissions};
 
 GRANT SELECT ON {history}.deploy_closures TO {permissions};
 

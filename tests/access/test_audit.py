@@ -26,10 +26,14 @@ def test_each_change_is_logged_with_its_reason_request_and_claimed_actor(orders,
 
 @pytest.mark.parametrize("user", ["glueshift_permissions", "glueshift_sync", "ana"])
 def test_no_function_or_reader_can_rewrite_history(orders, user):
-    for table in ("glueshift.audit_log", "glueshift_history.view_changes"):
+    for table in (
+        "glueshift.audit_log",
+        "glueshift.commit_times",
+        "glueshift_history.view_changes",
+    ):
         for change in (
             "DELETE FROM {}",
-            "UPDATE {} SET table_name = ''",
+            "UPDATE {} SET " + ("change_id = 0" if "commit" in table else "table_name = ''"),
             "TRUNCATE {}",
             "DROP TABLE {}",
         ):

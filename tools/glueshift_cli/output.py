@@ -1,6 +1,7 @@
 """Everything that the command prints. Names and values stay text: no markup, no escapes."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
+from glueshift.text import counted as counted
 from glueshift.text import printable
 
 
@@ -61,14 +63,25 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def quoted(value: str) -> str:
+    """A record type, so that one value never reads as a list or a pattern."""
+    return repr(value) if re.search(r"""[,;|*%'"]|^\s""", value) else value
+
+
+def say_notes(reply: Mapping[str, Any], tell: Callable[[str], None] = say) -> None:
+    for note in reply.get("notes", ()):
+        tell(f"Note: {note}")
+    for key, count in reply.get("omitted", {}).items():
+        tell(
+            f"Note: the reply had no room for {count:,} more of `{key}`. "
+            "`glueshift grants list` and `glueshift audit` have every grant."
+        )
 
 
 def rows_of(grant: Mapping[str, Any]) -> str:
     if grant["all_rows"]:
         return "all rows"
-    return f"{grant['record_type_column']} = {grant['record_type']}"
+    return f"{grant['record_type_column']} = {quoted(grant['record_type'])}"
 
 
 def describe_grant(grant: Mapping[str, Any]) -> str:

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Concatenate, ParamSpec
 
 from glueshift.access import bulk, changes, reports, requests
-from glueshift.access.model import Attribution, parse_scope, parse_time
+from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_scope, parse_time
 from glueshift.access.store import LATEST, Store
 from glueshift.config import Config
+from glueshift.errors import GlueshiftError
 from glueshift.inputs import Section
-from glueshift.paging import read_cursor
+from glueshift.paging import capped, read_cursor
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import retrying
 
@@ -26,7 +29,7 @@ def perform(event: object, config: Config, store: Store, request_id: str, second
     payload = Section("payload", event)
     action = _ACTIONS[payload.choice("action", tuple(_ACTIONS))]
     by = requests.read_attribution(payload, request_id)
-    return action(payload, _Runner(payload, config, store, by, seconds))
+    return capped(action(payload, _Runner(payload, config, store, by, seconds)))
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,10 @@ def _offboard(payload: Section, run: _Runner) -> Reply:
     return run.write(changes.offboard, requests.read_name(payload, "user"))
 
 
+def _closure(action: str, payload: Section, run: _Runner) -> Reply:
+    return run.write(changes.close_or_reopen, action, payload.parsed("table", TableName.parse))
+
+
 def _upload(payload: Section, run: _Runner) -> Reply:
     upload_id, part = requests.read_word(payload, "upload"), payload.integer("part", most=1000)
     if not re.fullmatch(r"[A-Za-z0-9+/=]+", data := payload.text("data")):
@@ -89,7 +96,12 @@ def _upload(payload: Section, run: _Runner) -> Reply:
 
 def _apply(payload: Section, run: _Runner) -> Reply:
     listed = requests.read_grant_list(payload)
-    return run.write(bulk.apply, run.config, listed, payload.flag("allow_mass_revoke"))
+    reply = run.write(bulk.apply, run.config, listed, payload.flag("allow_mass_revoke"))
+    if listed.upload_id:
+        # Only now, since a repeat of the transaction needs it. One left behind goes after a day.
+        with suppress(GlueshiftError):
+            run.store.writing(lambda: run.store.discard_uploads(listed.upload_id))
+    return reply
 
 
 def _list(payload: Section, run: _Runner) -> Reply:
@@ -133,6 +145,8 @@ _ACTIONS: dict[str, Callable[[Section, _Runner], Reply]] = {
     "group_add": _group_add,
     "group_remove": _group_remove,
     "offboard": _offboard,
+    CLOSE: partial(_closure, CLOSE),
+    REOPEN: partial(_closure, REOPEN),
     "upload": _upload,
     "apply": _apply,
     "list": _list,

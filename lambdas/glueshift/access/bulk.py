@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from glueshift.access import uploads
-from glueshift.access.checks import CheckedGrant, Comparison, Holders, no_members_note
+from glueshift.access.checks import CheckedGrant, Comparison, Holders, grant_notes, no_members_notes
 from glueshift.access.model import (
     Attribution,
     Grant,
@@ -20,10 +20,12 @@ from glueshift.access.model import (
 from glueshift.access.replies import ApplyReply, ChangeJson, PlanReply, grant_json
 from glueshift.access.requests import GrantList, GrantParser
 from glueshift.access.store import Store
+from glueshift.access.visibility import Statuses
 from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 from glueshift.paging import Cursor, fitting, next_cursor, offset_in
+from glueshift.text import counted
 
 MAX_ROWS = 250_000
 MAX_FAULTS = 20
@@ -86,6 +88,7 @@ def too_many(count: int) -> InvalidInputError:
 
 
 def upload(store: Store, _by: Attribution, upload_id: str, part: int, data: str) -> dict[str, str]:
+    uploads.check_size(store.upload_size(upload_id) + len(data))
     store.add_upload_part(upload_id, part, data)
     return {}
 
@@ -107,15 +110,14 @@ def apply(
     granted = difference.added + difference.changed
     store.record([*map(Granted, granted), *map(Revoked, difference.removed)], by)
     store.confer_role(g.holder.name for g in difference.added if isinstance(g.holder, User))
-    if listed.upload_id:
-        store.discard_uploads(listed.upload_id)
     return difference.reply()
 
 
 def _difference(store: Store, config: Config, listed: GrantList) -> Difference:
     holders = Holders(store)
     # A dropped user's grants are in no export, and open nothing: offboard removes them.
-    held = [g for g in store.grants(Selection()) if holders.users.is_current(g.holder)]
+    # A renamed user's would return with the name, so they are pruned like any other.
+    held = [g for g in store.grants(Selection()) if not holders.users.is_dropped(g.holder)]
     comparison = Comparison(holders, held, listed.origin)
     rows = uploads.unpack(store, listed.upload_id) if listed.upload_id else listed.inline
     _add_rows(comparison, rows, GrantParser(config))
@@ -127,11 +129,23 @@ def _difference(store: Store, config: Config, listed: GrantList) -> Difference:
 
     groups = {holder.name for holder, _, _ in comparison.checked if isinstance(holder, Group)}
     with_members = {member.group.name for member in store.members(Selection())}
-    notes = [no_members_note(g, with_members) for g in sorted(groups - with_members)[:MAX_FAULTS]]
-    if kept_expiry := sum(one.keeps_expiry for one in checked):
-        notes.append(f"{kept_expiry:,} grants keep their expiry. Write `never` to lift one.")
+    notes, now = no_members_notes(sorted(groups - with_members), with_members), store.now()
+    if granted := [one.after for one in new] + changed:
+        notes += grant_notes(store, granted, Statuses(holders.users, now, store.views(None), None))
+    expired = sum(one.stays_expired(now) for one in checked)
+    if expired:
+        notes.append(
+            f"{counted(expired, 'listed grant')} expired, and a blank expiry renews nothing. "
+            "Write a new one, or `never`."
+        )
+    if kept := sum(one.keeps_expiry for one in checked) - expired:
+        keep = "keeps its" if kept == 1 else "keep their"
+        notes.append(f"{counted(kept, 'grant')} {keep} expiry. Write `never` to lift one.")
     if unlisted and not listed.prune:
-        notes.append(f"{len(unlisted):,} grants are not in the list. --prune would revoke them.")
+        are, them = ("is", "it") if len(unlisted) == 1 else ("are", "them")
+        notes.append(
+            f"{counted(len(unlisted), 'grant')} {are} not in the list. --prune would revoke {them}."
+        )
     removed = unlisted if listed.prune else []
     brake = _brake(len(removed), sum(map(comparison.manages, held)), empty=not checked)
     unchanged = len(checked) - len(new) - len(changed)
@@ -175,7 +189,7 @@ def _refuse_lost_zeros(new: Iterable[CheckedGrant], unlisted: list[Grant]) -> No
 def _brake(removed: int, held: int, *, empty: bool) -> str | None:
     if removed and (empty or (removed >= BRAKE_MINIMUM and removed * 100 > held * BRAKE_PERCENT)):
         return (
-            f"This would revoke {removed:,} of {held:,} grants. "
+            f"This would revoke {removed:,} of {counted(held, 'grant')}. "
             "If that is meant, pass --allow-mass-revoke (allow_mass_revoke in a payload)."
         )
     return None

@@ -1,4 +1,4 @@
-"""Grant, revoke, group changes and offboarding.
+"""Grant, revoke, group changes, offboarding and closing a table.
 
 Each runs inside `Store.writing`: one transaction with its audit rows, repeated after a conflict.
 """
@@ -6,13 +6,21 @@ Each runs inside `Store.writing`: one transaction with its audit rows, repeated 
 from dataclasses import replace
 
 from glueshift.access import replies
-from glueshift.access.checks import Comparison, Holders, no_members_note
+from glueshift.access.checks import (
+    Comparison,
+    Holders,
+    grant_notes,
+    hinted,
+    no_members_notes,
+    rename_notes,
+)
 from glueshift.access.model import (
+    CLOSE,
     Attribution,
     AuditEntry,
+    Closure,
     Granted,
     Group,
-    Holder,
     HolderName,
     Joined,
     Left,
@@ -30,8 +38,9 @@ from glueshift.access.model import (
 from glueshift.access.replies import grant_json
 from glueshift.access.requests import RequestedGrant, RequestedRows
 from glueshift.access.store import Store
-from glueshift.access.visibility import Statuses
+from glueshift.access.visibility import Statuses, ViewFault
 from glueshift.errors import InvalidInputError
+from glueshift.table_names import TableName
 
 
 def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> replies.GrantReply:
@@ -40,31 +49,36 @@ def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> rep
     holders, now = Holders(store), store.now()
     if expires_at and expires_at <= now:
         raise InvalidInputError("expires_at is in the past. To end a grant now, revoke it.")
-    comparison = Comparison(holders, store.grants(Selection.of(holder, scope)))
+    selection = holders.users.select(holder, scope)
+    comparison = Comparison(holders, store.grants(selection))
     statuses = Statuses(holders.users, now, store.views(scope.table), scope.table)
-    added, notes = [], _superuser_note(holder, holders.users)
-    if isinstance(holder, Group) and not store.members(Selection.of(holder)):
-        notes.append(no_members_note(holder.name, holders.groups))
+    notes = _superuser_note(holder, holders.users)
+    if isinstance(holder, Group) and not store.members(selection):
+        notes += no_members_notes([holder.name], holders.groups)
+    granted, added = [], []
     for checked in map(comparison.add, requested):
-        # Unlike a row of a list, it takes a grant over from an import, and renews an expired one.
-        after = replace(checked.after, origin=None)
-        if after.expired(now):
-            after = replace(after, expires_at=None)
-        if why := statuses.of(after).why:
-            notes.append(f"The grant shows nothing for now: {why}.")
+        # Unlike a row of a list, it takes a grant over from an import.
+        granted.append(after := replace(checked.after, origin=None))
         if after.expires_at and checked.keeps_expiry:
+            end = spell_time(after.expires_at)
+            if checked.stays_expired(now):
+                raise InvalidInputError(
+                    f"That grant expired at {end}. To renew it, give a new expiry with --expires "
+                    "(expires_at in a payload), or --expires never."
+                )
             notes.append(
-                f"The grant still expires at {spell_time(after.expires_at)}. "
-                "To lift that, set its expiry to `never`."
+                f"The grant still expires at {end}. To lift that, set its expiry to `never`."
             )
         if after != checked.before:
             added.append(after)
+    notes += grant_notes(store, granted, statuses)
+    notes += rename_notes((g.holder for g in comparison.unrequested.values()), holders.users)
     store.record(list(map(Granted, added)), by)
     if isinstance(holder, UserName):
         store.confer_role([holder.name])
     return {
         "added": list(map(grant_json, added)),
-        "remaining": _remaining(store, holder, scope, holders.users, statuses),
+        "remaining": _remaining(store, selection, statuses),
         "notes": list(dict.fromkeys(notes)),
     }
 
@@ -74,14 +88,15 @@ def revoke(
 ) -> replies.RevokeReply:
     holders = Holders(store)
     # A user's selection has their groups' grants too.
-    own = [g for g in store.grants(Selection.of(holder)) if g.holder.kind == holder.kind]
+    own = [g for g in store.grants(holders.users.select(holder)) if g.holder.kind == holder.kind]
     if not own:
         holders.require_known(holder)
     on_scope = [g for g in own if g.scope == scope]
-    removed = list(filter(rows.include, on_scope))
+    removed = rows.among(on_scope)
     store.record(list(map(Revoked, removed)), by)
 
     notes = _superuser_note(holder, holders.users)
+    notes += rename_notes((g.holder for g in own), holders.users)
     if not on_scope:
         hint = near_match(str(scope), {str(g.scope) for g in own})
         if not hint:
@@ -90,15 +105,12 @@ def revoke(
         notes.append(f"{holder.name!r} had no grant of its own on {scope}.{hint}")
     else:
         values = {g.record_type for g in on_scope if g.record_type}
-        notes += [
-            f"There was no grant of {value!r} to revoke.{near_match(value, values)}"
-            for value in rows.record_types
-            if value not in values
-        ]
+        absent = (value for value in rows.record_types if value not in values)
+        notes += hinted({v: f"There was no grant of {v!r} to revoke." for v in absent}, values)
     statuses = Statuses(holders.users, store.now(), store.views(scope.table), scope.table)
     return {
         "removed": list(map(grant_json, removed)),
-        "remaining": _remaining(store, holder, scope, holders.users, statuses),
+        "remaining": _remaining(store, holders.users.select(holder, scope), statuses),
         "notes": notes,
     }
 
@@ -109,7 +121,7 @@ def add_members(
     holders = Holders(store)
     wanted = [Membership(holders.users.find(name), group) for name in dict.fromkeys(names)]
     holders.admit(group)
-    members = set(store.members(Selection.of(group)))
+    members = set(store.members(Selection(group=group.name)))
     joined = [member for member in wanted if member not in members]
     notes = []
     if group.name not in holders.groups:
@@ -122,29 +134,29 @@ def add_members(
 def remove_members(
     store: Store, by: Attribution, group: Group, names: tuple[str, ...]
 ) -> replies.GroupRemoveReply:
-    holders, members = Holders(store), store.members(Selection.of(group))
+    holders, members = Holders(store), store.members(Selection(group=group.name))
     holders.require_known(group)
-    inside, leaving = {member.user.name for member in members}, set(names)
-    strangers = [holders.users.find(name).name for name in names if name not in inside]
-    left = [member for member in members if member.user.name in leaving]
+    users, inside = holders.users, {member.user.name for member in members}
+    # By id too, or a membership under an earlier name would return with that name.
+    leaving, leaving_ids = set(names), set(map(users.ids.get, names))
+    left = [m for m in members if m.user.name in leaving or m.user.id in leaving_ids]
+    found = inside | {users.renamed_to(member.user) for member in left}
+    strangers = [users.find(name).name for name in names if name not in found]
     store.record(list(map(Left, left)), by)
+    notes = hinted({name: f"{name!r} was not in {group.name!r}." for name in strangers}, inside)
     return {
         "removed": sorted({member.user.name for member in left}),
-        "notes": [f"{n!r} was not in {group.name!r}.{near_match(n, inside)}" for n in strangers],
+        "notes": notes + rename_notes((member.user for member in left), users),
     }
 
 
 def offboard(store: Store, by: Attribution, name: str) -> replies.OffboardReply:
     """Works on a user who has already been dropped, too."""
     users = store.users()
-    user_id = users.ids.get(name)
-
-    def is_leaver(holder: Holder) -> bool:
-        # By id too, or what the user held under an earlier name would return with that name.
-        return isinstance(holder, User) and (holder.name == name or holder.id == user_id)
-
-    revoked = [g for g in store.grants(Selection()) if is_leaver(g.holder)]
-    left = [member for member in store.members(Selection()) if is_leaver(member.user)]
+    selection = users.select(UserName(name))
+    user_id = selection.user_id
+    revoked = [g for g in store.grants(selection) if isinstance(g.holder, User)]
+    left = store.members(selection)
     change: list[AuditEntry] = [*map(Revoked, revoked), *map(Left, left)]
     if not change:
         users.find(name)
@@ -156,15 +168,33 @@ def offboard(store: Store, by: Attribution, name: str) -> replies.OffboardReply:
         "removed": list(map(grant_json, revoked)),
         "groups": sorted({member.group.name for member in left}),
         "role_removed": had_role,
-        "notes": _superuser_note(UserName(name), users),
+        "notes": _superuser_note(UserName(name), users)
+        + rename_notes([*(g.holder for g in revoked), *(m.user for m in left)], users),
     }
 
 
+def close_or_reopen(
+    store: Store, by: Attribution, action: str, table: TableName
+) -> replies.ClosureReply:
+    view = store.views(table).get(table)
+    if view is None:
+        hint = near_match(str(table), map(str, store.views(None)))
+        raise InvalidInputError(f"{table} has never had a view, so nothing was changed.{hint}")
+    changed = (action == CLOSE) != (ViewFault.CLOSED_BY_COMMAND in view.faults)
+    store.record([Closure(action, table)] if changed else [], by)
+    notes = [
+        f"`reopen` does not change this: {fault}. See `glueshift status`."
+        for fault in view.faults
+        if fault is not ViewFault.CLOSED_BY_COMMAND
+    ]
+    return {"table": str(table), "changed": changed, "notes": notes}
+
+
 def _remaining(
-    store: Store, holder: HolderName, scope: Scope, users: Users, statuses: Statuses
+    store: Store, selection: Selection, statuses: Statuses
 ) -> list[replies.HeldGrantJson]:
     """What still lets the holder in, or would once the table is there."""
-    described = map(statuses.describe, store.grants_reaching(holder, scope, users))
+    described = map(statuses.describe, store.grants_reaching(selection))
     return [one for one in described if one["status"] != "expired"]
 
 

@@ -1,13 +1,30 @@
 """The one way from requested grants to a checked change, for `grant`, `plan` and `apply` alike."""
 
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
-from glueshift.access.model import Grant, GrantKey, Group, Holder, HolderName, near_match
+from glueshift.access.model import (
+    Grant,
+    GrantKey,
+    Group,
+    Holder,
+    HolderName,
+    Scope,
+    Users,
+    near_match,
+)
 from glueshift.access.requests import RequestedGrant
 from glueshift.access.store import Store
+from glueshift.access.visibility import Statuses
 from glueshift.errors import InvalidInputError
+from glueshift.text import counted
+
+MAX_NOTES = 20  # of one kind
+_MAX_HINTS = 5  # each reads every known name, while other changes wait
 
 
 class Holders:
@@ -43,7 +60,9 @@ class Holders:
             self.users.find(holder.name)
         # A group with no members and no grants ceases to exist, and repeating the call that emptied
         # it must not fail.
-        elif holder.name not in self.groups and not self._store.group_ever_existed(holder.name):
+        elif holder.name not in self.groups and holder.name not in self._store.logged_names(
+            "group"
+        ):
             raise InvalidInputError(
                 f"There is no group {holder.name!r}.{near_match(holder.name, self.groups)}"
             )
@@ -58,6 +77,10 @@ class CheckedGrant:
     @property
     def keeps_expiry(self) -> bool:
         return self.after.expires_at is not None and not self.requested.sets_expiry
+
+    def stays_expired(self, now: datetime) -> bool:
+        """Leaving the expiry out never brings a grant back."""
+        return self.keeps_expiry and self.after.expired(now)
 
 
 class Comparison:
@@ -100,5 +123,54 @@ class Comparison:
             raise InvalidInputError(f"{where}: {error}") from error
 
 
-def no_members_note(group: str, others: Iterable[str]) -> str:
-    return f"The group {group!r} has no members yet.{near_match(group, others)}"
+def hinted(notes: Mapping[str, str], known: Iterable[str]) -> list[str]:
+    """The note on each name, the first few with a near match."""
+    return [
+        note + (near_match(name, known) if number < _MAX_HINTS else "")
+        for number, (name, note) in enumerate(notes.items())
+    ]
+
+
+def no_members_notes(groups: Iterable[str], others: set[str]) -> list[str]:
+    return _few(hinted({g: f"The group {g!r} has no members yet." for g in groups}, others))
+
+
+def grant_notes(store: Store, granted: Sequence[Grant], statuses: Statuses) -> list[str]:
+    """Where these grants will not do what was likely meant."""
+    idle = Counter((g.scope, why) for g in granted if (why := statuses.of(g).why))
+    known = known_scopes(store) if idle else set()
+    notes = []
+    for number, ((scope, why), count) in enumerate(idle.items()):
+        subject = "The grant" if len(granted) == 1 else f"{counted(count, 'grant')} on {scope}"
+        unknown = number < _MAX_HINTS and str(scope) not in known
+        hint = near_match(str(scope), known) if unknown else ""
+        notes.append(f"{subject} {'shows' if count == 1 else 'show'} nothing for now: {why}.{hint}")
+    literal = [
+        f"{value!r} is one record type, taken literally: not a list or a pattern. "
+        "Grant each value on its own, or all rows."
+        for value in dict.fromkeys(grant.record_type or "" for grant in granted)
+        if re.search(r"[,;|*]|^%$", value)
+    ]
+    return _few(notes) + _few(literal)
+
+
+def rename_notes(holders: Iterable[Holder], users: Users) -> list[str]:
+    return _few(
+        [
+            f"{holder.name!r} was renamed to {name!r}. What was given to one name counts only "
+            "while the user has that name."
+            for holder in dict.fromkeys(holders)
+            if (name := users.renamed_to(holder))
+        ]
+    )
+
+
+def known_scopes(store: Store) -> set[str]:
+    """Every table that ever had a view, and its database."""
+    tables = store.views(None)
+    return {*map(str, tables), *(str(Scope(table.database, None)) for table in tables)}
+
+
+def _few(notes: list[str]) -> list[str]:
+    more = len(notes) - MAX_NOTES
+    return notes if more <= 0 else [*notes[:MAX_NOTES], f"And {counted(more, 'more such note')}."]

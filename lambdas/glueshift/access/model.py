@@ -3,10 +3,10 @@
 import difflib
 import re
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import ClassVar, TypeVar, cast
+from functools import cached_property, lru_cache
+from typing import ClassVar, NamedTuple, TypeVar, cast
 
 from glueshift.errors import InvalidInputError
 from glueshift.protection import RowFilter
@@ -129,8 +129,24 @@ class Offboarded:
     user: User | UserName  # only a name, if the user was already dropped
 
 
+class Closure(NamedTuple):
+    action: str  # CLOSE or REOPEN
+    table: TableName
+
+
+class UnknownEntry(NamedTuple):
+    """Written by a later release, before a rollback."""
+
+    action: str
+    user: str
+    group: str
+    table: str
+
+
+CLOSE, REOPEN = "close", "reopen"
+
 # A change is the entries that one transaction appends to the audit log.
-AuditEntry = Granted | Revoked | Joined | Left | Offboarded
+AuditEntry = Granted | Revoked | Joined | Left | Offboarded | Closure | UnknownEntry
 
 
 @dataclass(frozen=True)
@@ -157,12 +173,7 @@ class Selection:
     user: str | None = None
     group: str | None = None
     scope: Scope | None = None
-
-    @classmethod
-    def of(cls, holder: HolderName, scope: Scope | None = None) -> "Selection":
-        if isinstance(holder, Group):
-            return cls(group=holder.name, scope=scope)
-        return cls(user=holder.name, scope=scope)
+    user_id: int | None = None  # also selects what the user holds under an earlier name
 
 
 @dataclass(frozen=True)
@@ -170,6 +181,26 @@ class Users:
     ids: dict[str, int]
     superusers: frozenset[str]
     reserved: frozenset[str]
+
+    @cached_property
+    def _names(self) -> dict[int, str]:
+        return {user_id: name for name, user_id in self.ids.items()}
+
+    def select(self, holder: HolderName, scope: Scope | None = None) -> Selection:
+        if isinstance(holder, Group):
+            return Selection(group=holder.name, scope=scope)
+        return self.by_id_too(Selection(user=holder.name, scope=scope))
+
+    def by_id_too(self, selection: Selection) -> Selection:
+        """By name alone, what a renamed user held would outlive a revoke and return with it."""
+        return replace(selection, user_id=self.ids.get(selection.user or ""))
+
+    def renamed_to(self, holder: Holder) -> str | None:
+        name = self._names.get(holder.id) if isinstance(holder, User) else None
+        return None if name == holder.name else name
+
+    def is_dropped(self, holder: Holder) -> bool:
+        return isinstance(holder, User) and holder.id not in self._names
 
     def find(self, user: str) -> User:
         if user in self.reserved:
@@ -184,7 +215,7 @@ class Users:
         return shared(User(user, self.ids[user]))
 
     def is_current(self, holder: Holder) -> bool:
-        """False for a user who was dropped, even if there is a new one of that name."""
+        """False for a user who was dropped or renamed, even if there is a new one of that name."""
         return not isinstance(holder, User) or self.ids.get(holder.name) == holder.id
 
 

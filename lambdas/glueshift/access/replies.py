@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from glueshift.access.model import (
     AllRows,
+    Closure,
     Grant,
     Granted,
     Group,
@@ -13,6 +14,7 @@ from glueshift.access.model import (
     Offboarded,
     RecordType,
     Revoked,
+    UnknownEntry,
     User,
     spell_time,
 )
@@ -55,6 +57,7 @@ class MemberJson(TypedDict):
     group: str
     user: str
     orphaned: bool
+    renamed_to: str | None
 
 
 class RowsJson(TypedDict):
@@ -66,6 +69,8 @@ class ReaderJson(RowsJson):
     user: str
     grants: list[GrantStatusJson]
     dropped: bool
+    renamed_to: str | None
+    continued: bool  # more grants of the reader before, who had too many for one page
 
 
 class Noted(TypedDict):
@@ -100,6 +105,11 @@ class OffboardReply(Noted):
     role_removed: bool
 
 
+class ClosureReply(Noted):
+    table: str
+    changed: bool
+
+
 class ApplyReply(Noted):
     added: int
     changed: int
@@ -121,11 +131,11 @@ class GroupListReply(Paged):
     members: list[MemberJson]
 
 
-class AuditReply(Paged):
+class AuditReply(Paged, Noted):
     entries: list[EntryJson]
 
 
-class AsOfReply(Paged):
+class AsOfReply(Paged, Noted):
     table: str
     as_of: str
     why_empty: str | None
@@ -134,7 +144,7 @@ class AsOfReply(Paged):
     readers: list[ReaderJson]
 
 
-class ExplainReply(RowsJson):
+class ExplainReply(RowsJson, Noted):
     user: str
     table: str
     view: str | None
@@ -167,7 +177,11 @@ def entry_json(logged: LoggedEntry) -> EntryJson:
         case Joined(membership) | Left(membership):
             subject = _names_only(membership.user.name, membership.group.name)
         case Offboarded(user):
-            subject = _names_only(user.name, None)
+            subject = _names_only(user.name)
+        case Closure(_, table):
+            subject = _names_only(table=str(table))
+        case UnknownEntry(_, user_name, group, table_name):
+            subject = _names_only(user_name, group, table_name)
     return {
         "change": logged.change_id,
         "time": spell_time(logged.time),
@@ -179,11 +193,11 @@ def entry_json(logged: LoggedEntry) -> EntryJson:
     }
 
 
-def _names_only(user: str, group: str | None) -> GrantJson:
+def _names_only(user: str = "", group: str = "", table: str = "") -> GrantJson:
     return {
-        "user": user,
-        "group": group,
-        "table": None,
+        "user": user or None,
+        "group": group or None,
+        "table": table or None,
         "all_rows": False,
         "record_type": None,
         "record_type_column": None,

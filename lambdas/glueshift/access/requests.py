@@ -47,10 +47,10 @@ class RequestedRows:
     all_rows: bool
     record_types: tuple[str, ...]
 
-    def include(self, grant: Grant) -> bool:
-        if self.record_types:
-            return grant.record_type in self.record_types
-        return grant.rows == ALL_ROWS or not self.all_rows
+    def among(self, grants: list[Grant]) -> list[Grant]:
+        if values := set(self.record_types):
+            return [grant for grant in grants if grant.record_type in values]
+        return [grant for grant in grants if grant.rows == ALL_ROWS or not self.all_rows]
 
 
 @dataclass(frozen=True)
@@ -95,6 +95,8 @@ def read_holder(payload: Section) -> HolderName:
             return UserName(user)
         case Selection(user=None, group=str(group)):
             return Group(group)
+        case Selection(user=None):
+            raise payload.error("give a user or a group.")
     raise payload.error("give a user or a group, but not both.")
 
 
@@ -113,8 +115,8 @@ def read_rows(payload: Section) -> RequestedRows:
 
 
 def read_grant_list(payload: Section) -> GrantList:
-    if payload.has("grants") == payload.has("upload"):
-        raise payload.error("give grants or upload, but not both.")
+    if (both := payload.has("grants")) == payload.has("upload"):
+        raise payload.error(f"give grants or upload{', but not both' * both}.")
     upload_id = read_word(payload, "upload") if payload.has("upload") else None
     inline = [] if upload_id else payload.items("grants")
     prune = payload.flag("prune")
@@ -156,7 +158,7 @@ class GrantParser:
         return [RequestedGrant(holder, scope, one, expiry, sets_expiry, line) for one in each]
 
     def _filter(self, payload: Section, scope: Scope, column: str | None) -> RowFilter:
-        if column == TABLE_NAME_COLUMN:
+        if column and column.lower().strip() == TABLE_NAME_COLUMN:
             return shared(RowFilter())
         if column:
             column = _stored(payload, "record_type_column", column.lower().rstrip(), 1024)

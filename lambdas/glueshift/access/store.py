@@ -4,21 +4,25 @@ Nothing else knows their statements, their column order, or that they hold '' fo
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from glueshift.access.model import (
     ALL_ROWS,
+    CLOSE,
+    REOPEN,
     Attribution,
     AuditEntry,
+    Closure,
     Grant,
     Granted,
     Group,
     Holder,
-    HolderName,
     Joined,
     Left,
     LoggedEntry,
@@ -28,6 +32,7 @@ from glueshift.access.model import (
     Revoked,
     Scope,
     Selection,
+    UnknownEntry,
     User,
     UserName,
     Users,
@@ -35,11 +40,20 @@ from glueshift.access.model import (
     shared,
 )
 from glueshift.access.visibility import NO_VIEW, View, ViewFault
-from glueshift.errors import PermanentError
+from glueshift.errors import GlueshiftError, TransientError
+from glueshift.object_names import CopyName, Relation
 from glueshift.protection import Protection, RowFilter
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, retrying
-from glueshift.warehouse.sql import Sql, comma, fill, identifier, placeholders, relation
+from glueshift.warehouse.sql import (
+    Sql,
+    comma,
+    deployment_parts,
+    fill,
+    identifier,
+    placeholders,
+    relation,
+)
 
 T = TypeVar("T")
 
@@ -51,31 +65,68 @@ _BATCH = 1000  # rows in a statement; the protocol allows 32,767 parameters
 _PIECE = 60_000  # a VARCHAR holds 65,535 bytes
 _UPLOADS_KEPT = timedelta(days=1)
 _VIEW_FAULTS = {"closed": ViewFault.CLOSED, "dropped": ViewFault.GONE}
-# Each statement, in order, and the entries that it copies from the audit log.
-_APPLIED_BY: dict[str, set[type]] = {
-    "delete_logged_grants": {Granted, Revoked},
-    "insert_logged_grants": {Granted},
-    "delete_logged_members": {Left},
-    "insert_logged_members": {Joined},
+# Each statement, in order, and the actions that it copies from the audit log.
+_APPLIED_BY = {
+    "delete_logged_grants": {Granted.action, Revoked.action},
+    "insert_logged_grants": {Granted.action},
+    "delete_logged_members": {Left.action},
+    "insert_logged_members": {Joined.action},
+    "delete_logged_closures": {REOPEN},
+    "insert_logged_closures": {CLOSE},
 }
+_ENDS_ACCESS = {Revoked.action, Left.action, Offboarded.action, CLOSE}
 
 
-@dataclass(frozen=True)
+class _Recorded(NamedTuple):
+    change_id: int
+    time: datetime
+    request_id: str
+    ends_access: bool
+
+
+@dataclass
 class Store:
     connection: Connection
     clock: Callable[[], float]
+    _recorded: _Recorded | None = field(default=None, init=False)  # by the open transaction
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.clock(), UTC)
 
     def writing(self, work: Callable[[], T]) -> T:
         """One writer at a time. The lock comes first, so the snapshot has the last one's commit."""
+        sent: tuple[_Recorded, T] | None = None  # a change whose COMMIT may have arrived
 
         def locked() -> T:
+            nonlocal sent
             self.connection.run("lock_mutex")
-            return work()
+            if sent and self.connection.run("find_change", sent[0].change_id, sent[0].request_id):
+                return sent[1]  # only the reply to COMMIT was lost
+            sent = self._recorded = None
+            result = work()
+            if self._recorded:
+                self._note_time(self._recorded)
+                sent = self._recorded, result
+            return result
 
-        return self.reading(locked)
+        try:
+            result = self.reading(locked)
+        except GlueshiftError as error:
+            if not sent:
+                raise
+            raise TransientError(
+                f"{error} The change may have committed all the same: look for the request "
+                f"{sent[0].request_id} in `glueshift audit`."
+            ) from error
+        if sent and sent[0].ends_access:
+            with suppress(GlueshiftError):  # the change stands, with the earlier time
+                self._note_time(sent[0])
+        return result
+
+    def _note_time(self, change: _Recorded) -> None:
+        """A change binds between its first such time and its last. See `timed_log` in sql/."""
+        time = max(self.now(), change.time)
+        self.connection.run("note_commit_time", change.change_id, _naive(time))
 
     def reading(self, work: Callable[[], T]) -> T:
         def attempt() -> T:
@@ -101,23 +152,29 @@ class Store:
         rows = self.connection.run(
             "grants",
             *_parameters(selection),
-            selection.user or "",
+            *_user(selection),
             page=fill("grants_page", **_window(page)) if page else Sql(""),
+            **self._fragments(),
         )
         rows.reverse()  # to free each row as it is converted
         return [_grant(rows.pop()) for _ in range(len(rows))]
 
-    def grants_reaching(self, holder: HolderName, scope: Scope, users: Users) -> list[Grant]:
-        """Its own, then its groups'. Leaves out what belonged to an earlier user of that name."""
-        reached: set[Holder] = {holder} if isinstance(holder, Group) else set()
-        if isinstance(holder, UserName) and holder.name in users.ids:
-            user = User(holder.name, users.ids[holder.name])
-            reached = {
-                user,
-                *(m.group for m in self.members(Selection.of(holder)) if m.user == user),
-            }
+    def grants_reaching(self, selection: Selection) -> list[Grant]:
+        """One holder's own, then their groups'. None of an earlier user of that name."""
+        groups = {selection.group}
+        if selection.user and selection.user_id:
+            user = User(selection.user, selection.user_id)
+            groups = {m.group.name for m in self.members(selection) if m.user == user}
+
+        def reaches(holder: Holder) -> bool:
+            return (
+                holder.id == selection.user_id
+                if isinstance(holder, User)
+                else holder.name in groups
+            )
+
         return sorted(
-            (g for g in self.grants(Selection.of(holder, scope)) if g.holder in reached),
+            (grant for grant in self.grants(selection) if reaches(grant.holder)),
             key=lambda g: (
                 isinstance(g.holder, Group),
                 g.holder.name,
@@ -127,43 +184,71 @@ class Store:
         )
 
     def members(self, selection: Selection) -> list[Membership]:
-        rows = self.connection.run("members", selection.user or "", selection.group or "")
+        rows = self.connection.run("members", *_user(selection), selection.group or "")
         return [Membership(User(user, user_id), Group(group)) for user, user_id, group in rows]
 
     def group_names(self) -> set[str]:
         return {name for (name,) in self.connection.run("group_names")}
 
-    def group_ever_existed(self, group: str) -> bool:
-        return bool(self.connection.run("group_in_history", group))
+    def logged_names(self, kind: str) -> set[str]:
+        """Every user, group or table that the audit log names."""
+        rows = self.connection.run("logged_names", column=identifier(f"{kind}_name"))
+        return {name for (name,) in rows}
 
     def views(self, only: TableName | None, at: datetime = LATEST) -> dict[TableName, View]:
         """How each view stood. Columns are read only where one table is asked for."""
-        table = str(only or "")
-        rows = self.connection.run("views_at", table, _naive(at), table)
-        all_closed = self.connection.run("closed_at", _naive(at), _naive(at))
-        return {
-            TableName.parse(name): View(
-                Protection.showing(RowFilter(column or None), json.loads(columns)),
+        run, table, time = self.connection.run, str(only or ""), _naive(at)
+        all_closed = run("closed_at", time, time)
+        by_deploy = {name for (name,) in run("closed_by_deploy_at", time, time)}
+        by_command = self.closed_tables(at)
+        latest = {}
+        columns: dict[str, list[str]] = defaultdict(list)
+        for name, status, column, part in run("views_at", table, time, table):
+            latest[name] = status, column
+            columns[name] += json.loads(part)
+        views = {}
+        for name, (status, column) in latest.items():
+            faults = (
                 ViewFault.CLOSED if all_closed else _VIEW_FAULTS.get(status),
+                ViewFault.CLOSED_BY_COMMAND if name in by_command else None,
+                ViewFault.CLOSED_BY_DEPLOY if name in by_deploy else None,
             )
-            for name, status, column, columns in rows
-        }
+            protection = Protection.showing(RowFilter(column or None), dict.fromkeys(columns[name]))
+            views[TableName.parse(name)] = View(protection, tuple(filter(None, faults)))
+        return views
+
+    def closed_tables(self, at: datetime = LATEST) -> set[str]:
+        """Those under a `close`."""
+        if at == LATEST:
+            return {name for (name,) in self.connection.run("closed_by_command")}
+        last = dict(
+            map(tuple, self.connection.run("closures_until", _naive(at), **self._fragments()))
+        )
+        return {name for name, action in last.items() if action == CLOSE}
 
     def view(self, table: TableName, at: datetime = LATEST) -> View:
         return self.views(table, at).get(table, NO_VIEW)
 
     def view_name(self, table: TableName) -> str | None:
-        """As a query spells it, if Redshift has the view."""
-        name = self.connection.names.view(table)
-        exists = self.connection.run("find_relation", name.schema, name.name)
-        return relation(name) if exists else None
+        """As a query spells it. After a change of prefix it is in the old schema for a while."""
+        names = self.connection.names
+        name, stem = names.view(table), CopyName.stem_of(table)
+        found = self.connection.run("find_view", name.name, names.sync_user, name.schema, stem)
+        schemas = sorted((schema != name.schema, schema) for (schema,) in found)
+        return relation(Relation(schemas[0][1], name.name)) if schemas else None
 
     def audit_log(
         self, selection: Selection, since: datetime, until: datetime, first: int, page: range
     ) -> list[LoggedEntry]:
         """The page counts its entries from the change `first`."""
         rows = self.connection.run(
-            "audit", *_parameters(selection), first, _naive(since), _naive(until), **_window(page)
+            "audit_of_access" if selection.user and selection.scope else "audit",
+            *_parameters(selection),
+            first,
+            _naive(since),
+            _naive(until),
+            **_window(page),
+            **self._fragments(),
         )
         return [
             LoggedEntry(
@@ -178,7 +263,8 @@ class Store:
     def history(self, table: TableName, until: datetime) -> Iterator[AuditEntry]:
         """Every entry that bears on who could read the table, oldest first."""
         scopes = str(table), str(Scope(table.database, None))
-        return map(_entry, self.connection.run("history_of_access", _naive(until), *scopes))
+        rows = self.connection.run("history_of_access", _naive(until), *scopes, **self._fragments())
+        return map(_entry, rows)
 
     def last_change(self) -> tuple[int, datetime]:
         ((change_id, changed_at),) = self.connection.run("last_change")
@@ -192,10 +278,11 @@ class Store:
         time = max(self.now(), last_time + timedelta(microseconds=1))
         stamp = (last_id + 1, _naive(time), by.request_id, by.claimed_actor, by.reason)
         self._insert("append_audit", ((*stamp, e.action, *_entry_columns(e)) for e in change))
-        kinds = set(map(type, change))
+        actions = {entry.action for entry in change}
         for template, applied in _APPLIED_BY.items():
-            if kinds & applied:
+            if actions & applied:
                 self.connection.run(template, last_id + 1)
+        self._recorded = _Recorded(last_id + 1, time, by.request_id, bool(actions & _ENDS_ACCESS))
 
     def confer_role(self, users: Iterable[str]) -> None:
         named = set(users)
@@ -213,12 +300,19 @@ class Store:
         now = _naive(self.now())
         self._insert("store_upload", ((upload_id, part, n, text, now) for n, text in pieces))
 
+    def upload_size(self, upload_id: str) -> int:
+        return int(self.connection.run("upload_size", upload_id)[0][0])
+
     def upload(self, upload_id: str) -> str:
         return "".join(text for *_, text in self.connection.run("read_upload", upload_id))
 
     def discard_uploads(self, upload_id: str | None) -> None:
         """This one, and any that were abandoned."""
         self.connection.run("discard_uploads", upload_id or "", _naive(self.now() - _UPLOADS_KEPT))
+
+    def _fragments(self) -> dict[str, Sql]:
+        parts = deployment_parts(self.connection.names)
+        return {name: fill(name, **parts) for name in ("selection", "selects_table", "timed_log")}
 
     def _insert(self, template: str, rows: Iterable[Sequence[object]]) -> None:
         for batch in _batches(rows, _BATCH):
@@ -235,7 +329,7 @@ def _grant(row: Sequence[Any]) -> Grant:
 
 
 def _entry(row: Sequence[Any]) -> AuditEntry:
-    action, user, user_id, group, *_ = row
+    action, user, user_id, group, table, *_ = row
     if action in (Granted.action, Revoked.action):
         return (Granted if action == Granted.action else Revoked)(_grant(row[1:]))
     if action in (Joined.action, Left.action):
@@ -243,7 +337,9 @@ def _entry(row: Sequence[Any]) -> AuditEntry:
         return (Joined if action == Joined.action else Left)(membership)
     if action == Offboarded.action:
         return Offboarded(User(user, user_id) if user_id else UserName(user))
-    raise PermanentError(f"A later release wrote {action!r} in the audit log. Deploy that again.")
+    if action in (CLOSE, REOPEN):
+        return Closure(action, TableName.parse(table))
+    return UnknownEntry(action, user, group, table)
 
 
 def _entry_columns(entry: AuditEntry) -> tuple[object, ...]:
@@ -264,6 +360,8 @@ def _entry_columns(entry: AuditEntry) -> tuple[object, ...]:
             return member.user.name, member.user.id, member.group.name, *no_grant
         case Offboarded(user):
             return *_holder_columns(user), *no_grant
+        case Closure() | UnknownEntry():
+            return "", 0, "", str(entry.table), *no_grant[1:]
 
 
 def _holder_columns(holder: Holder | UserName) -> tuple[str, int, str]:
@@ -272,12 +370,16 @@ def _holder_columns(holder: Holder | UserName) -> tuple[str, int, str]:
     return holder.name, holder.id if isinstance(holder, User) else 0, ""
 
 
-def _parameters(selection: Selection) -> tuple[str, ...]:
-    user, group, scope = selection.user or "", selection.group or "", selection.scope
+def _user(selection: Selection) -> tuple[str, int]:
+    return selection.user or "", selection.user_id or -1  # a group's rows have the id 0
+
+
+def _parameters(selection: Selection) -> tuple[object, ...]:
+    holder, scope = (*_user(selection), selection.group or ""), selection.scope
     if scope is None:
-        return user, group, "", "", ""
+        return *holder, "", "", ""
     within = "" if scope.table else scope.whole_database.removesuffix("*")
-    return user, group, str(scope), scope.whole_database, within
+    return *holder, str(scope), scope.whole_database, within
 
 
 def _window(page: range) -> dict[str, Sql]:

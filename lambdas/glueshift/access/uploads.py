@@ -7,17 +7,30 @@ import io
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from glueshift.access.store import Store
 from glueshift.errors import InvalidInputError
 
 PART_CHARACTERS = 4_000_000
+# A little gzip can hold more than the function has memory for.
+MAX_CHARACTERS = 64_000_000
+MAX_UNPACKED_BYTES = 256_000_000
+MAX_LINE_BYTES = 32_000  # twice the longest row, with every character escaped
 
 
 def pack(rows: Iterable[Mapping[str, object]]) -> list[str]:
     lines = "".join(f"{json.dumps(row)}\n" for row in rows)
     text = base64.b64encode(gzip.compress(lines.encode(), compresslevel=5)).decode()
     return [text[start : start + PART_CHARACTERS] for start in range(0, len(text), PART_CHARACTERS)]
+
+
+def check_size(size: int, limit: int | None = None) -> None:
+    if size > (limit := limit or MAX_CHARACTERS):
+        raise InvalidInputError(
+            f"The upload is over its limit of {limit:,} bytes. "
+            "Split the list, and apply its parts without --prune."
+        )
 
 
 def unpack(store: Store, upload_id: str) -> Iterator[object]:
@@ -29,8 +42,23 @@ def unpack(store: Store, upload_id: str) -> Iterator[object]:
         packed = base64.b64decode(text, validate=True)
         del text
         with gzip.open(io.BytesIO(packed)) as lines:
-            yield from map(json.loads, lines)
+            for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_BYTES + 1), b""), 1):
+                check_size(lines.tell(), MAX_UNPACKED_BYTES)
+                yield _row(number, line)
     except (binascii.Error, OSError, EOFError, ValueError, zlib.error) as error:
         raise InvalidInputError(
             f"The upload {upload_id!r} is damaged or incomplete ({error}). Send it again."
         ) from error
+
+
+def _row(number: int, line: bytes) -> object:
+    if len(line) > MAX_LINE_BYTES:
+        raise InvalidInputError(
+            f"line {number}: is longer than {MAX_LINE_BYTES:,} bytes. Write one grant a line."
+        )
+    with suppress(RecursionError):
+        row = json.loads(line)
+        values = row.values() if isinstance(row, dict) else [row]
+        if {list, dict}.isdisjoint(map(type, values)):
+            return row
+    raise InvalidInputError(f"line {number}: is nested. A row holds only text, numbers and flags.")

@@ -1,29 +1,33 @@
 """What grants show of a table: the views' filter again, in Python, for `explain` and `audit`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Literal
 
 from glueshift.access.model import (
+    ALL_ROWS,
     AllRows,
     AuditEntry,
     Grant,
     Granted,
     GrantKey,
     Group,
+    Holder,
     Joined,
     Left,
     RecordType,
     Revoked,
+    Rows,
     User,
     Users,
     spell_time,
 )
 from glueshift.access.replies import GrantStatusJson, HeldGrantJson, RowsJson, grant_json
-from glueshift.protection import CLOSED, Protection
+from glueshift.protection import CLOSED, Protection, RowFilter
 from glueshift.table_names import TableName
 
 
@@ -33,16 +37,25 @@ class ViewFault(StrEnum):
     MISSING = "the table has no view"
     CLOSED = "the table is closed"
     GONE = "the table is gone"
+    CLOSED_BY_COMMAND = "the table is closed by `glueshift close`, until `glueshift reopen`"
+    CLOSED_BY_DEPLOY = (
+        "the table is closed by a deploy that could not lock its view, until the reader's "
+        "transaction ends and the view obeys the new rules"
+    )
 
 
 @dataclass(frozen=True)
 class View:
     recorded: Protection  # reports name its filter and columns even while it is closed
-    fault: ViewFault | None
+    faults: tuple[ViewFault, ...]
+
+    @property
+    def fault(self) -> str | None:
+        return "; ".join(self.faults) or None
 
     @property
     def enforced(self) -> Protection:
-        return CLOSED if self.fault else self.recorded
+        return CLOSED if self.faults else self.recorded
 
     @property
     def record_type_column(self) -> str | None:
@@ -55,11 +68,9 @@ class Status:
     why: str | None = None
 
 
-NO_VIEW = View(CLOSED, ViewFault.MISSING)
+NO_VIEW = View(CLOSED, (ViewFault.MISSING,))
 ACTIVE = Status("active")
-_ORPHANED = Status(
-    "dormant", "its user was dropped or renamed; a new user of that name inherits nothing"
-)
+_DROPPED = Status("dormant", "its user was dropped; a new user of that name inherits nothing")
 
 
 def status_on(grant: Grant, table: TableName, view: View, at: datetime) -> Status:
@@ -73,19 +84,30 @@ class Statuses:
         self, users: Users, now: datetime, views: Mapping[TableName, View], only: TableName | None
     ) -> None:
         self._users, self._now, self._views, self._only = users, now, views, only
-        self._tables: dict[str, list[TableName]] = defaultdict(list)
-        for table in views:
-            self._tables[table.database].append(table)
+
+    @cached_property
+    def _keys(self) -> set[tuple[str, Rows | RowFilter]]:
+        """What opens some table of each database: all rows, any value of a column, or one name."""
+        keys: set[tuple[str, Rows | RowFilter]] = set()
+        for table, view in self._views.items():
+            if by := view.enforced.rows:
+                key = by if by.column else RecordType(by, table.table)
+                keys |= {(table.database, ALL_ROWS), (table.database, key)}
+        return keys
 
     def of(self, grant: Grant) -> Status:
-        if not self._users.is_current(grant.holder):
-            return _ORPHANED
+        if name := self._users.renamed_to(grant.holder):
+            why = f"its user was renamed to {name!r}, and it counts only under the old name"
+            return Status("dormant", why)
+        if self._users.is_dropped(grant.holder):
+            return _DROPPED
         if expired := _expired(grant, self._now):
             return expired
         if table := grant.scope.table or self._only:
             return _unexpired_status(grant, table, self._views.get(table, NO_VIEW))
-        tables = self._tables[grant.scope.database]
-        if any(_unexpired_status(grant, table, self._views[table]) is ACTIVE for table in tables):
+        rows = grant.rows
+        key = rows.filter if isinstance(rows, RecordType) and rows.filter.column else rows
+        if (grant.scope.database, key) in self._keys:
             return ACTIVE
         return Status("dormant", "it opens no table of the database")
 
@@ -107,8 +129,10 @@ def visible_rows(active: Sequence[Grant]) -> RowsJson:
     }
 
 
-def replay(log: Iterable[AuditEntry]) -> dict[User, list[Grant]]:
-    """Each user's grants, direct and through groups, at the end of a stretch of the audit log."""
+def replay(
+    log: Iterable[AuditEntry], counts: Callable[[Grant], bool]
+) -> dict[User, list[list[Grant]]]:
+    """Each user's grants that count at the end of the log: their own list, and each group's."""
     grants: dict[GrantKey, Grant] = {}
     members: dict[Group, set[User]] = defaultdict(set)
     for entry in log:
@@ -121,10 +145,13 @@ def replay(log: Iterable[AuditEntry]) -> dict[User, list[Grant]]:
                 members[membership.group].add(membership.user)
             case Left(membership):
                 members[membership.group].discard(membership.user)
-    held: dict[User, list[Grant]] = defaultdict(list)
-    for grant in grants.values():
-        for user in members[grant.holder] if isinstance(grant.holder, Group) else [grant.holder]:
-            held[user].append(grant)
+    by_holder: dict[Holder, list[Grant]] = defaultdict(list)
+    for grant in filter(counts, grants.values()):
+        by_holder[grant.holder].append(grant)
+    held: dict[User, list[list[Grant]]] = defaultdict(list)
+    for holder, its in by_holder.items():
+        for user in members[holder] if isinstance(holder, Group) else [holder]:
+            held[user].append(its)
     return held
 
 

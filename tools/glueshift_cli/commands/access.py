@@ -6,10 +6,20 @@ from collections.abc import Sequence
 
 import click
 
+from glueshift.errors import GlueshiftError
 from glueshift.inputs import parse_delay
 from glueshift.text import iso_time
 from glueshift_cli.options import json_option, reason_option, with_remote
-from glueshift_cli.output import counted, describe_grant, new_console, print_json, print_table, say
+from glueshift_cli.output import (
+    counted,
+    describe_grant,
+    new_console,
+    print_json,
+    print_table,
+    say,
+    say_notes,
+    warn,
+)
 from glueshift_cli.remote import Json, Remote
 
 _group_option = click.option("--group", is_flag=True, help="USER names a group.")
@@ -43,7 +53,7 @@ def grant(
     'DB.*' covers every table of the database, future ones too.
     """
     if bool(record_types) == all_rows:
-        raise click.UsageError("Pass --record-type, or --all-rows, but not both.")
+        raise click.UsageError(f"Pass --record-type or --all-rows{', but not both' * all_rows}.")
     payload: Json = {"action": "grant", "group" if group else "user": user, "table": table}
     payload |= {"all_rows": True} if all_rows else {"record_types": record_types}
     if column is not None:
@@ -103,6 +113,30 @@ def offboard(remote: Remote, user: str, reason: str, as_json: bool) -> None:
     _report(reply, as_json, lines or ["Nothing to remove."])
 
 
+@click.command()
+@click.argument("table", metavar="DB.TABLE")
+@reason_option
+@json_option
+@with_remote
+def close(remote: Remote, table: str, reason: str, as_json: bool) -> None:
+    """Show nobody any rows of a table, at once and until `reopen`. Grants stay as they are."""
+    reply = _change_closure(remote, "close", table, reason)
+    done = "Closed" if reply["changed"] else "Already closed:"
+    _report(reply, as_json, [f"{done} {reply['table']}. `glueshift reopen` lifts that."])
+
+
+@click.command()
+@click.argument("table", metavar="DB.TABLE")
+@reason_option
+@json_option
+@with_remote
+def reopen(remote: Remote, table: str, reason: str, as_json: bool) -> None:
+    """Lift a `close`, so that the table's grants count again."""
+    reply = _change_closure(remote, "reopen", table, reason)
+    done = "Reopened" if reply["changed"] else "There is no `close` to lift on"
+    _report(reply, as_json, [f"{done} {reply['table']}."])
+
+
 @click.group("group")
 def groups() -> None:
     """Groups of readers. They are Glueshift's own, apart from Redshift's groups and roles."""
@@ -143,8 +177,23 @@ def list_groups(remote: Remote, group: str | None, user: str | None, as_json: bo
     if as_json:
         print_json(reply)
         return
-    rows = [(m["group"], m["user"], "user dropped" * m["orphaned"]) for m in reply["members"]]
+    rows = [(m["group"], m["user"], _member_note(m)) for m in reply["members"]]
     print_table(new_console(), ("group", "user", "note"), rows)
+
+
+def _member_note(member: Json) -> str:
+    if name := member.get("renamed_to"):
+        return f"user renamed to {name}"
+    return "user dropped" if member["orphaned"] else ""
+
+
+def _change_closure(remote: Remote, action: str, table: str, reason: str) -> Json:
+    reply = remote.change({"action": action, "table": table}, reason)
+    try:
+        remote.sync({"action": "closures"})
+    except GlueshiftError as error:
+        warn(f"Warning: the change holds, but `glueshift status` may not show it yet. {error}")
+    return reply
 
 
 def _report(reply: Json, as_json: bool, lines: Sequence[str]) -> None:
@@ -153,8 +202,7 @@ def _report(reply: Json, as_json: bool, lines: Sequence[str]) -> None:
         return
     for line in lines:
         say(line)
-    for note in reply["notes"]:
-        say(f"Note: {note}")
+    say_notes(reply)
 
 
-COMMANDS = (grant, revoke, offboard, groups)
+COMMANDS = (grant, revoke, offboard, close, reopen, groups)

@@ -6,7 +6,16 @@ import click
 
 from glueshift_cli.files.spreadsheet import print_csv
 from glueshift_cli.options import json_option, with_remote
-from glueshift_cli.output import describe_grant, new_console, print_json, print_table, say
+from glueshift_cli.output import (
+    describe_grant,
+    new_console,
+    print_json,
+    print_table,
+    quoted,
+    say,
+    say_notes,
+    warn,
+)
 from glueshift_cli.remote import Json, Remote
 
 _ENTRY = (
@@ -30,7 +39,7 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
     if reply["all_rows"]:
         say(f"{user} sees all rows of {reply['view']}.")
     elif reply["record_types"]:
-        column, values = reply["record_type_column"], ", ".join(reply["record_types"])
+        column, values = reply["record_type_column"], ", ".join(map(quoted, reply["record_types"]))
         say(f"{user} sees the rows of {reply['view']} where {column} is: {values}")
     else:
         say(f"{user} sees no rows of {reply['table']}.")
@@ -42,6 +51,7 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
         say(why)
     if reply["superuser"]:
         say(f"{user} is a superuser, and can read the copy directly whatever the grants say.")
+    say_notes(reply)
 
 
 @click.command()
@@ -63,14 +73,30 @@ def audit(remote: Remote, form: str, as_csv: bool, as_json: bool, **filters: str
         raise click.UsageError("--as-of needs --table, and takes no --group, --since or --until.")
     reply = remote.collect("readers" if past else "entries", action="audit", **filters)
     if form == "json":
-        print_json(reply)
-    elif past:
+        print_json(reply | {"readers": _whole(reply["readers"])} if past else reply)
+        return
+    if past:
         _print(form, (*_READER, "expires_at", "dropped"), _reader_rows(reply))
         if form == "table":
             state = reply["why_empty"] or f"its columns were {', '.join(reply['columns'])}"
             say(f"{reply['table']} at {reply['as_of']}: {state}.")
     else:
         _print(form, _ENTRY, reply["entries"])
+    say_notes(reply, warn)
+
+
+def _whole(pieces: list[Json]) -> list[Json]:
+    """Joins the pieces of each reader who had more grants than a page holds."""
+    readers: list[Json] = []
+    for piece in pieces:
+        if not piece.pop("continued", False):
+            readers.append(piece)
+            continue
+        reader = readers[-1]
+        reader["all_rows"] |= piece["all_rows"]
+        reader["record_types"] = sorted({*reader["record_types"], *piece["record_types"]})
+        reader["grants"] += piece["grants"]
+    return readers
 
 
 def _reader_rows(reply: Json) -> list[Json]:

@@ -151,8 +151,8 @@ def _grant(
             grant[column] = value
     if "table" not in grant:
         raise InvalidInputError("table is blank. Fill it in, and use the header's separator.")
-    if ("user" in grant) == ("group" in grant):
-        raise InvalidInputError("give a user or a group, but not both.")
+    if (both := "user" in grant) == ("group" in grant):
+        raise InvalidInputError(f"give a user or a group{', but not both' * both}.")
     if "all_rows" not in grant and "record_type" not in grant:
         raise InvalidInputError(
             "record_type is blank, which never means all rows. Fill it in, or set all_rows to true."
