@@ -101,6 +101,14 @@ class Section:
             raise self.error(f"each value of {key} must be text. Quote a key that holds a dot.")
         return dict(values)
 
+    def numbers(self, key: str) -> dict[str, int]:
+        values = self._get(key, dict, "a table, like { a = 1 }", {})
+        if not all(type(value) is int and value >= 0 for value in values.values()):
+            raise self.error(
+                f"each value of {key} must be a whole number. Quote a key that holds a dot."
+            )
+        return dict(values)
+
     def section(self, key: str, read: "Callable[[Section], T]") -> T:
         """Read a nested table, which may be absent."""
         return Section(f"[{key}]", self._get(key, dict, f"a [{key}] table", {})).read(read)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 # How payloads, files and messages name the "column" of a table whose record type is its own name.
 TABLE_NAME_COLUMN = "(table name)"
@@ -26,6 +26,13 @@ class RowFilter:
         return self.column or TABLE_NAME_COLUMN
 
 
+class Renamed(NamedTuple):
+    """An Iceberg field that has had other names."""
+
+    id: int
+    former: tuple[Path, ...]
+
+
 class Treatment(StrEnum):
     SHOWN = "shown"
     BLANK = "blank"  # reads NULL: Redshift cannot take a column out of a view in place
@@ -36,6 +43,7 @@ class ViewColumn:
     name: str
     source: Path  # where the lake has it, in lower case
     treatment: Treatment = Treatment.SHOWN
+    renamed: Renamed | None = None
     guarded: bool = False  # NULL on a hidden row, even to a predicate that runs before the filter
 
 
@@ -47,25 +55,38 @@ class Restrictions:
     excluded: frozenset[str] = frozenset()
     allow_lists: tuple[tuple[str, ...], ...] = ()  # a column must be on every one
     struct_fields: frozenset[str] = frozenset()
+    ids: frozenset[tuple[str, int]] = frozenset()  # Iceberg fields accepted under these names
     guarded: bool = False
     bare: frozenset[str] = frozenset()  # columns left out of the guard
 
     def narrow(self, column: ViewColumn) -> ViewColumn:
         """The column as it may be, which is never more than it is."""
-        if column.treatment is Treatment.BLANK or not self.shows(column.source):
+        if column.treatment is Treatment.BLANK or not self.allows(column):
             return replace(column, treatment=Treatment.BLANK, guarded=False)
         guarded = self.guarded and ".".join(column.source) not in self.bare
         return replace(column, guarded=True) if guarded else column
 
     def shows(self, path: Path) -> bool:
         """May readers see this column, or this field inside a struct column?"""
-        lineage = [".".join(path[:depth]) for depth in range(1, len(path) + 1)]
+        labels = _labels(path)
         return (
-            # CSV headers often carry stray spaces, which must not bring a column back into view.
-            self._excluded_bare.isdisjoint(map(_bare, lineage))
-            and all(any(name in names for name in lineage) for names in self.allow_lists)
-            and (len(path) == 1 or lineage[-1] in self.struct_fields)
+            not self.excludes(path)
+            and all(any(label in names for label in labels) for names in self.allow_lists)
+            and (len(path) == 1 or labels[-1] in self.struct_fields)
         )
+
+    def excludes(self, path: Path) -> bool:
+        # CSV headers often carry stray spaces, which must not bring a column back into view.
+        return not self._excluded_bare.isdisjoint(map(_bare, _labels(path)))
+
+    def hidden_as(self, path: Path, renamed: Renamed | None) -> Path | None:
+        """An earlier name of this field that is hidden, and so hides it still."""
+        if renamed is None or (".".join(path), renamed.id) in self.ids:
+            return None
+        return next((former for former in renamed.former if not self.shows(former)), None)
+
+    def allows(self, column: ViewColumn) -> bool:
+        return self.shows(column.source) and not self.hidden_as(column.source, column.renamed)
 
     @cached_property
     def _excluded_bare(self) -> frozenset[str]:
@@ -103,18 +124,25 @@ class Protection:
         }
         if any(column.guarded for column in self.columns):
             stored["bare"] = [column.name for column in self.columns if not column.guarded]
+        if renamed := {column.name: column.renamed for column in self.columns if column.renamed}:
+            stored["renamed"] = renamed
         return stored
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], names: Iterable[str]) -> Self:
         """That of an open view with these columns."""
         blank, sources = set(stored["blank"]), stored["sources"]
+        renamed = {
+            name: Renamed(number, tuple(map(tuple, former)))
+            for name, (number, former) in stored.get("renamed", {}).items()
+        }
         bare = set(stored["bare"]) if "bare" in stored else None
         columns = (
             ViewColumn(
                 name,
                 tuple(sources.get(name, [name])),
                 Treatment.BLANK if name in blank else Treatment.SHOWN,
+                renamed.get(name),
                 guarded=bare is not None and name not in bare,
             )
             for name in names
@@ -123,6 +151,11 @@ class Protection:
 
 
 CLOSED = Protection()
+
+
+def _labels(path: Path) -> list[str]:
+    """How rules spell this field, and each struct that it is in."""
+    return [".".join(path[:depth]) for depth in range(1, len(path) + 1)]
 
 
 def _bare(name: str) -> str:

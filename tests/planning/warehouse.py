@@ -23,7 +23,7 @@ def target(rule=BY_REGION, columns=COLUMNS, sync="", deployment=""):
     )
     typed = tuple(SourceColumn(name, parse_type(kind)) for name, kind in columns.items())
     source, policy = SourceTable(ORDERS, "sales", typed, "identity", "1"), config.policy(ORDERS)
-    return Target(ORDERS, config.names, policy, desire(source, policy))
+    return Target(ORDERS, config.names, policy, desire(source, policy), source)
 
 
 def after(steps, existing):

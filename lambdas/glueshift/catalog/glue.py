@@ -41,7 +41,9 @@ class GlueTables:
         if self.rest is None or table.data_version is None:
             return table
         loaded = self.rest.read(name)
-        return replace(loaded, version=table.version) if isinstance(loaded, SourceTable) else loaded
+        if isinstance(loaded, SourceTable):
+            return replace(loaded, version=table.version, created=table.created)
+        return loaded
 
 
 def list_databases(glue: "GlueClient") -> Iterator[str]:

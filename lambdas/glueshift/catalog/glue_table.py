@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from glueshift.catalog.lookup import SourceColumn, SourceTable
+from glueshift.catalog.lookup import Lineage, SourceColumn, SourceTable
 from glueshift.catalog.types import ColumnType, Scalar, Unsupported, parse_type
 from glueshift.table_names import TableName
 from glueshift.text import digest
@@ -78,7 +78,27 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
         unusable=unusable,
         caveats=tuple(caveats),
         partitioned=bool(table.get("PartitionKeys")) and not is_iceberg(table),
+        created=table["CreateTime"].timestamp() if table.get("CreateTime") else None,
+        lineage=_lineage(table),
     )
+
+
+def _lineage(table: GlueTable) -> Lineage | None:
+    """Iceberg leaves a column listed under its old name, unless another has taken that."""
+    if not (is_iceberg(table) and _parameter(table, "metadata_location")):
+        return None
+    ids, names = {}, set()
+    for column in (table.get("StorageDescriptor") or {}).get("Columns") or []:
+        if (number := _parameter(column, "iceberg.field.id")).isdecimal():
+            path: tuple[str, ...] = (column["Name"].lower(),)
+            names.add((int(number), path))
+            if not _is_retired(column):
+                ids[path] = int(number)
+    return Lineage(None, ids, frozenset(names))
+
+
+def _is_retired(column: GlueTable) -> bool:
+    return _parameter(column, "iceberg.field.current").lower() == "false"
 
 
 def _type_in(table: GlueTable, text: str) -> ColumnType:
@@ -109,8 +129,7 @@ def _data_columns(table: GlueTable) -> list[GlueTable]:
     return [
         column
         for column in (table.get("StorageDescriptor") or {}).get("Columns") or []
-        if column["Name"].lower() not in key_names
-        and _parameter(column, "iceberg.field.current").lower() != "false"
+        if column["Name"].lower() not in key_names and not _is_retired(column)
     ]
 
 

@@ -3,11 +3,11 @@
 https://docs.aws.amazon.com/redshift/latest/dg/querying-iceberg-supported-data-types.html
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from glueshift.catalog.lookup import SourceColumn, SourceTable
+from glueshift.catalog.lookup import Lineage, Naming, SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, parse_type
 from glueshift.text import digest
 
@@ -23,20 +23,26 @@ class Metadata:
     uuid: str
     location: str
     fields: Sequence[Json]  # of the current schema, as the Iceberg specification spells them
+    schemas: Sequence[Sequence[Json]] = ()  # the fields of each schema that it still keeps
 
     @classmethod
     def from_glue(cls, metadata: Json) -> "Metadata | None":
         """From GetTable's IcebergTableMetadata. None if it lacks the current schema."""
-        for schema in metadata.get("Schemas") or []:
-            if schema.get("SchemaId", 0) == metadata.get("CurrentSchemaId", 0):
-                fields = [
-                    {key.lower(): value for key, value in f.items()} for f in schema["Fields"]
-                ]
-                version = int(metadata.get("FormatVersion") or 2)
-                return cls(
-                    version, metadata.get("TableUuid", ""), metadata.get("Location", ""), fields
-                )
-        return None
+        schemas = {
+            schema.get("SchemaId", 0): [
+                {key.lower(): value for key, value in f.items()} for f in schema["Fields"]
+            ]
+            for schema in metadata.get("Schemas") or []
+        }
+        if (current := metadata.get("CurrentSchemaId", 0)) not in schemas:
+            return None
+        return cls(
+            int(metadata.get("FormatVersion") or 2),
+            metadata.get("TableUuid", ""),
+            metadata.get("Location", ""),
+            schemas[current],
+            list(schemas.values()),
+        )
 
 
 def refine(table: SourceTable, metadata: Metadata) -> SourceTable:
@@ -47,8 +53,12 @@ def refine(table: SourceTable, metadata: Metadata) -> SourceTable:
         )
     elif metadata.location and not metadata.location.startswith(("s3://", "s3a://", "s3n://")):
         unusable = NOT_IN_S3
+    ids = {path: number for number, path in _namings(metadata.fields)}
+    names = {n for fields in [metadata.fields, *metadata.schemas] for n in _namings(fields)}
+    names.update(table.lineage.names if table.lineage else ())
     return replace(
         table,
+        lineage=Lineage(metadata.uuid or None, ids, frozenset(names)),
         columns=tuple(
             SourceColumn(field["name"], _type(field["type"], metadata.format_version))
             for field in metadata.fields
@@ -93,6 +103,14 @@ def _type(kind: str | Json, format_version: int) -> ColumnType:
         if kind in _SAME_AS_HIVE or kind.startswith("decimal")
         else Unsupported(kind)
     )
+
+
+def _namings(fields: Sequence[Json], parent: tuple[str, ...] = ()) -> Iterator[Naming]:
+    for field in fields:
+        path = (*parent, field["name"].lower())
+        yield field["id"], path
+        if isinstance(field["type"], Mapping):
+            yield from _namings(field["type"].get("fields", []), path)
 
 
 def _ids(fields: Sequence[Json]) -> list[object]:

@@ -1,11 +1,22 @@
 """What a catalog says about a table, whichever catalog it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from glueshift.catalog.types import ColumnType
+from glueshift.protection import Path
 from glueshift.table_names import TableName
+
+Naming = tuple[int, Path]  # an Iceberg field's id, and a name that it has or had, in lower case
+
+
+class Lineage(NamedTuple):
+    """Which Iceberg field goes by which name, as far back as the catalog knows."""
+
+    uuid: str | None
+    ids: Mapping[Path, int]  # as they are now
+    names: frozenset[Naming]
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,8 @@ class SourceTable:
     unusable: str | None = None  # why Redshift cannot read it, and the remedy
     caveats: tuple[str, ...] = ()
     needs_plain_table: bool = False  # no materialized view can read it
+    created: float | None = None  # when, if Glue says
+    lineage: Lineage | None = None  # None: it is not Iceberg
     partitioned: bool = False  # in the catalog, which writers fill in after they make the table
 
 

@@ -181,7 +181,10 @@ class RestTables:
     def _describe(self, name: TableName, table: Table) -> SourceTable:
         stored = table.metadata
         fields = json.loads(table.schema().model_dump_json())["fields"]
-        metadata = Metadata(stored.format_version, str(stored.table_uuid), stored.location, fields)
+        schemas = [json.loads(schema.model_dump_json())["fields"] for schema in stored.schemas]
+        metadata = Metadata(
+            stored.format_version, str(stored.table_uuid), stored.location, fields, schemas
+        )
         history = {
             s.snapshot_id: (s.summary.operation.value if s.summary else "", s.parent_snapshot_id)
             for s in stored.snapshots

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
 from glueshift.catalog import needs
 from glueshift.catalog.glue import read_glue_table
-from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable
+from glueshift.catalog.lookup import Hidden, Lineage, Lookup, Missing, SourceTable
 from glueshift.config.sources import Namespace, Source
 from glueshift.table_names import TableName
 
@@ -64,7 +64,12 @@ class BucketTables:
                 "The table bucket has it, but Glue's s3tablescatalog does not. "
                 "Turn on the bucket's integration with AWS analytics services."
             )
-        return replace(table, glue_database=link, version=pointer, data_version=pointer)
+        lineage = table.lineage or Lineage(
+            None, {}, frozenset()
+        )  # it is Iceberg, whatever Glue says
+        return replace(
+            table, glue_database=link, version=pointer, data_version=pointer, lineage=lineage
+        )
 
     def _pointer(self, table: str) -> str | Missing | Hidden:
         try:

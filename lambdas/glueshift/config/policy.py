@@ -36,6 +36,7 @@ class Rule:
     struct_fields: frozenset[str]
     guarded: bool
     bare_columns: frozenset[str]
+    field_ids: frozenset[tuple[str, int]]
     casts: dict[str, str]
     storage: str | None
     sort_key: tuple[str, ...] | None
@@ -81,7 +82,11 @@ class Policy:
         So these keys never change, and one that is added is left out while it has its default.
         """
         restrictions = self.restrictions
-        added = {"guarded": restrictions.guarded, "bare": sorted(restrictions.bare)}
+        added = {
+            "guarded": restrictions.guarded,
+            "bare": sorted(restrictions.bare),
+            "field_ids": sorted(restrictions.ids),
+        }
         return digest(
             {
                 "in_scope": self.in_scope,
@@ -126,6 +131,7 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
             excluded=frozenset(c for rule in rules for c in rule.exclude_columns),
             allow_lists=tuple(sorted(allow_lists)),
             struct_fields=frozenset(f for rule in rules for f in rule.struct_fields),
+            ids=frozenset(pair for rule in rules for pair in rule.field_ids),
             guarded=any(rule.guarded for rule in rules),
             bare=frozenset(c for rule in rules for c in rule.bare_columns),
         ),
@@ -166,6 +172,7 @@ def read_rule(section: Section) -> Rule:
         exclude_columns=frozenset(columns("exclude_columns")),
         columns=frozenset(columns("columns")) if section.has("columns") else None,
         struct_fields=frozenset(columns("struct_fields")),
+        field_ids=frozenset((name.lower(), n) for name, n in section.numbers("field_ids").items()),
         guarded=section.flag("guarded"),
         bare_columns=frozenset(columns("bare_columns")),
         casts={
@@ -185,6 +192,10 @@ def read_rule(section: Section) -> Rule:
     )
     if rule.columns is not None and not rule.columns:
         raise section.error("columns is empty. List the columns to show, or remove the key.")
+    if rule.field_ids and not rule.match.names_one_table:
+        raise section.error(
+            "field_ids belongs to one table, but match is a pattern. Give it a rule of its own."
+        )
     if len(rule.casts) < len(section.mapping("casts")):
         raise section.error("casts names a column twice, in different case. Keep one.")
     if rule.sort_key and len(set(rule.sort_key)) < len(rule.sort_key):

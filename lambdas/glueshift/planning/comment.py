@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from glueshift.object_names import CopyName
+from glueshift.planning.memory import Memory
 from glueshift.protection import CLOSED, Protection
 from glueshift.table_names import TableName
 
 # Every version keeps `glueshift` and `table`. A comment with no version is version 1.
 _VERSIONS = (1, 2)
 _FIRST_KEYS = {"record_type_column", "blank", "sources"}
+_IGNORABLE_KEYS = {"renamed"}  # the view enforces no less for them being ignored
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class ViewComment:
     copy: str | None = None  # None: closed, with no rows
     protection: Protection = CLOSED
     understood: bool = True  # False: a later release wrote it, so only the table is known
+    memory: Memory | None = None  # of an Iceberg table; it outlasts the copy
 
     def to_json(self) -> str:
         """Version 1 where that can say it all, so that a rollback closes no view needlessly.
@@ -30,7 +33,7 @@ class ViewComment:
         The first release ignores the version, but closes a view whose keys it cannot find.
         """
         protection = self.protection.to_json()
-        first = protection.keys() == _FIRST_KEYS
+        first = protection.keys() - _IGNORABLE_KEYS == _FIRST_KEYS
         return json.dumps(
             {
                 "glueshift": CopyName.stem_of(self.table),
@@ -38,6 +41,7 @@ class ViewComment:
                 "table": [self.table.database, self.table.table],
                 "copy": self.copy,
                 **(protection if first else {"protection": protection}),
+                **({"iceberg": self.memory.to_json()} if self.memory else {}),
             }
         )
 
@@ -49,9 +53,12 @@ class ViewComment:
             table = TableName(*stored["table"])
             if (version := stored.get("version", 1)) not in _VERSIONS:
                 return cls(table, understood=False)
+            memory = Memory.from_json(stored["iceberg"]) if "iceberg" in stored else None
             if stored["copy"] is None:
-                return cls(table)
+                return cls(table, memory=memory)
             protection = stored if version == 1 else stored["protection"]
-            return cls(table, stored["copy"], Protection.from_json(protection, columns))
+            return cls(
+                table, stored["copy"], Protection.from_json(protection, columns), memory=memory
+            )
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return None

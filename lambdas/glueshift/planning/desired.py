@@ -1,16 +1,18 @@
 """What should exist for one table, given what the catalog says and the table's policy."""
 
+import json
+import re
 import string
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, stored_form
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import MAX_NAME_BYTES, RECORD_TYPE, column_names
-from glueshift.protection import Restrictions
+from glueshift.protection import Path, Renamed, Restrictions
 from glueshift.text import byte_length, digest
 
 # Spectrum stops at 1,598 and a view at 1,600; an incremental copy adds hidden columns of its own.
@@ -37,6 +39,7 @@ class Field:
 
     path: tuple[str, ...]  # as Redshift spells it
     type: ColumnType
+    renamed: Renamed | None = None
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -112,10 +115,13 @@ def allowed_by(policy: Policy) -> Restrictions | None:
     return None if hold_by_policy(policy) else policy.restrictions
 
 
-def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
+def desire(
+    source: SourceTable, policy: Policy, renamed: Mapping[Path, Renamed] | None = None
+) -> Serve | Hold:
+    """Without `renamed`, which takes the view's memory, it goes by today's names alone."""
     if hold := hold_by_policy(policy):
         return hold
-    fields = [field for column in source.columns for field in _fields(column)]
+    fields = fields_of(source, renamed)
     by_label = {field.label: field for field in fields}
     record_type = by_label.get(policy.restrictions.rows.column or "")
     record_fault = _record_type_fault(policy.restrictions.rows.column, record_type)
@@ -123,16 +129,16 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
     if record_fault:
         return Hold(State.FAILED, record_fault, closed=True)
-    if absent := policy.must_exclude - by_label.keys():
+    if absent := policy.must_exclude - by_label.keys() - _renamed_away(source):
         return Hold(
             State.FAILED,
             f"exclude_columns names {_listed(absent)}, which the table lacks. After a typo or a "
             "rename, a new copy could show what should be hidden, so none is made. Fix the rule.",
         )
 
-    shown = [field for field in fields if policy.restrictions.shows(field.key)]
+    shown, withheld = _shown(fields, policy.restrictions)
     columns = _copy_columns(shown, policy)
-    caveats = [*source.caveats, *_omissions(shown)]
+    caveats = [*source.caveats, *_omissions(shown), *withheld]
     if not columns:
         remedy = "Check `columns` and `exclude_columns`, or name some `struct_fields`."
         return Hold(State.SKIPPED, " ".join(["No column is left to show.", *caveats, remedy]))
@@ -181,6 +187,50 @@ def desire(source: SourceTable, policy: Policy) -> Serve | Hold:
         tuple(caveats),
         source.partitioned,
     )
+
+
+def fields_of(source: SourceTable, renamed: Mapping[Path, Renamed] | None = None) -> list[Field]:
+    fields = [field for column in source.columns for field in _fields(column)]
+    return [replace(f, renamed=renamed.get(f.key)) for f in fields] if renamed else fields
+
+
+def field_ids_line(ids: Mapping[str, int]) -> str:
+    """As it is written in a rule."""
+
+    def key(label: str) -> str:
+        return (
+            label if re.fullmatch(r"[\w-]+", label, re.A) else json.dumps(label, ensure_ascii=False)
+        )
+
+    return f"field_ids = {{ {', '.join(f'{key(label)} = {n}' for label, n in ids.items())} }}"
+
+
+def _renamed_away(source: SourceTable) -> set[str]:
+    """Earlier names of fields that are still there. Excluding one is no typo, and still binds."""
+    if source.lineage is None:
+        return set()
+    present = set(source.lineage.ids.values())
+    return {".".join(path) for number, path in source.lineage.names if number in present}
+
+
+def _shown(fields: list[Field], allowed: Restrictions) -> tuple[list[Field], list[str]]:
+    """The fields that readers may see, and why any is withheld whose own name is not hidden."""
+    shown, notes, ids = [], [], {}
+    for field in fields:
+        if not allowed.shows(field.key):
+            continue
+        if not (field.renamed and (former := allowed.hidden_as(field.key, field.renamed))):
+            shown.append(field)
+        elif isinstance(field.type, Scalar):
+            notes.append(f"{field.label!r} was called {'.'.join(former)!r}")
+            ids[field.label] = field.renamed.id
+    if not ids:
+        return shown, []
+    return shown, [
+        f"Hidden under an earlier name, and so still hidden: {', '.join(notes)}. Hide the new name "
+        "too or, to show it, add to a [[tables]] rule for this table alone: "
+        f"{field_ids_line(ids)}"
+    ]
 
 
 def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Field]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from glueshift.object_names import CopyName, Relation
 from glueshift.planning.comment import ViewComment
+from glueshift.planning.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,7 @@ class Existing:
     views: tuple[View, ...] = ()  # more than one only after view_schema_prefix changes
     copies: tuple[Copy, ...] = ()
     taken: tuple[str, ...] = ()  # what someone else holds under a name that this table needs
+
+    @property
+    def memory(self) -> Memory | None:
+        return next((v.comment.memory for v in self.views if v.comment and v.comment.memory), None)

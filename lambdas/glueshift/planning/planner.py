@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from glueshift.catalog.lookup import SourceTable
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import CopyName, Names, Relation
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import Goal, Hold, Remove, Serve, State
 from glueshift.planning.existing import Column, Copy, Existing, View
+from glueshift.planning.memory import Memory, follow
 from glueshift.planning.steps import (
     Action,
     Build,
@@ -31,7 +33,9 @@ class Target:
     table: TableName
     names: Names
     policy: Policy
-    goal: Goal
+    goal: Goal  # by today's names. A plan also heeds what the view remembers, and may do less.
+    source: SourceTable | None = None
+    was_iceberg: bool = False  # by the ledger, for a view that remembers nothing
 
     @property
     def view(self) -> Relation:
@@ -68,16 +72,19 @@ class Freshness:
 
 
 def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
+    target, memory = _recall(target, existing)
     if isinstance(target.goal, Remove):
         return _remove(target, existing)
-    tightening = tighten(target.table, existing, target.allowed)
+    # A table that is served gets its memory with the view's next switch.
+    held = memory if isinstance(target.goal, Hold) else None
+    tightening = tighten(target.table, existing, target.allowed, held)
     existing = _tightened(existing, tightening)
     if isinstance(target.goal, Hold):
         rest = _hold(target.goal, existing)
     elif obstacle := _obstacle(target, existing):
         rest = _hold(Hold(State.FAILED, obstacle), existing)
     else:
-        rest = _serve(target, target.goal, existing, known)
+        rest = _serve(target, target.goal, existing, known, memory)
     if tightening and rest.action in ("skip", "none", "redefine"):
         rest = replace(rest, action="tighten" if tightening[0].comment.copy else "close")
     meanwhile = bool(_served(existing))
@@ -85,7 +92,22 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     return replace(rest, steps=steps, serving=serving, serving_meanwhile=meanwhile)
 
 
-def tighten(table: TableName, existing: Existing, allowed: Restrictions | None) -> list[Publish]:
+def _recall(target: Target, existing: Existing) -> tuple[Target, Memory | None]:
+    source, goal = target.source, target.goal
+    if source is None or not (source.lineage or existing.memory or target.was_iceberg):
+        return target, existing.memory
+    unchanged = isinstance(goal, Serve) and any(
+        copy.name.fingerprint == goal.fingerprint for copy in existing.copies
+    )
+    goal, memory = follow(
+        source, target.policy, existing.memory, unchanged=unchanged, was_iceberg=target.was_iceberg
+    )
+    return replace(target, goal=goal), memory
+
+
+def tighten(
+    table: TableName, existing: Existing, allowed: Restrictions | None, memory: Memory | None = None
+) -> list[Publish]:
     """Take away, in place and without a new copy, whatever is no longer allowed."""
     copies = {str(copy.name) for copy in existing.copies}
     steps = []
@@ -95,6 +117,7 @@ def tighten(table: TableName, existing: Existing, allowed: Restrictions | None) 
             narrowed = view.comment.protection.narrowed_to(allowed)
             if narrowed.rows:
                 comment = replace(view.comment, protection=narrowed)
+        comment = replace(comment, memory=memory or (view.comment.memory if view.comment else None))
         if comment != view.comment:
             steps.append(Publish(view.relation, view.columns, comment, "replace"))
     return steps
@@ -153,7 +176,9 @@ def _remove(target: Target, existing: Existing) -> Plan:
     return removal
 
 
-def _serve(target: Target, goal: Serve, existing: Existing, known: Freshness) -> Plan:
+def _serve(
+    target: Target, goal: Serve, existing: Existing, known: Freshness, memory: Memory | None
+) -> Plan:
     copy, steps = _load(target, goal, existing, known)
     action, cause = _summary(steps, existing)
     others = [other for other in existing.copies if other.name != copy.name]
@@ -163,7 +188,7 @@ def _serve(target: Target, goal: Serve, existing: Existing, known: Freshness) ->
 
     view = next((view for view in existing.views if view.relation == target.view), None)
     superseded = [other for other in existing.views if other is not view]
-    publish = _publish(target, goal, copy, view, existing)
+    publish = _publish(target, goal, copy, view, existing, memory)
     if view is None or (view.columns, view.comment) != (publish.columns, publish.comment):
         steps.append(publish)
         if action == "none":
@@ -229,22 +254,29 @@ def _summary(load: list[Step], existing: Existing) -> tuple[Action, str | None]:
 
 
 def _publish(
-    target: Target, goal: Serve, copy: Copy, view: View | None, existing: Existing
+    target: Target,
+    goal: Serve,
+    copy: Copy,
+    view: View | None,
+    existing: Existing,
+    memory: Memory | None,
 ) -> Publish:
     in_place = view is not None and (view.columns == copy.columns or bool(view.dependents))
     columns = view.columns if view and in_place else copy.columns
     sources, available = {c.name: c.source.key for c in goal.columns}, set(copy.columns)
+    renamed = {column.name: column.source.renamed for column in goal.columns}
     treated = (
         ViewColumn(
             column.name,
             sources.get(column.name, (column.name,)),
             Treatment.SHOWN if column in available else Treatment.BLANK,
+            renamed.get(column.name),
         )
         for column in columns
     )
     allowed = target.policy.restrictions
     protection = Protection(allowed.rows, tuple(treated)).narrowed_to(allowed)
-    comment = ViewComment(target.table, str(copy.name), protection)
+    comment = ViewComment(target.table, str(copy.name), protection, memory=memory)
     if view is None:
         new_schema = target.view.schema not in existing.schemas
         return Publish(target.view, columns, comment, "create", new_schema)
@@ -263,7 +295,7 @@ def _retire(target: Target, view: View) -> list[Step]:
     superseded = isinstance(target.goal, Serve)
     if not view.dependents:
         return [DropView(target.table, view.relation, superseded)]
-    empty = ViewComment(target.table)
+    empty = ViewComment(target.table)  # the memory has gone to the new view, or with the table
     if view.comment == empty:
         return []
     return [Publish(view.relation, view.columns, empty, "replace", superseded=superseded)]

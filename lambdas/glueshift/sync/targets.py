@@ -37,7 +37,15 @@ class Targets:
             )
         else:
             goal = self._missing(entry, now)
-        return Target(entry.name, self.config.names, policy, goal), found
+        source = found if isinstance(found, SourceTable) else None
+        # Only an Iceberg table has a data version, and one made since that load is another table.
+        was_iceberg = bool(
+            entry.data_version
+            and source
+            and source.created
+            and source.created <= (entry.refreshed_at or 0)
+        )
+        return Target(entry.name, self.config.names, policy, goal, source, was_iceberg), found
 
     def _missing(self, entry: Entry, now: float) -> Goal:
         sync = self.config.sync

@@ -95,7 +95,7 @@ class Worker:
             return self._reconcile(entry, target, attempt, Freshness(), time_left)
         if progress.running:
             return "running"
-        if not job.serves(target.goal) or (progress.error and attempt.basis != job.attempt.basis):
+        if attempt.basis != job.attempt.basis and (progress.error or not job.serves(target.goal)):
             return self._reconcile(ended, target, attempt, Freshness(), time_left)
         if isinstance(progress.error, UnrefreshableError):
             known = Freshness(unrefreshable=job.copy)

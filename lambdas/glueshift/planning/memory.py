@@ -1,0 +1,136 @@
+"""What a view's comment remembers of an Iceberg table, whose catalog forgets.
+
+A rename keeps a field's id and its values, so rules, which use names, are applied to every name
+that a field has had. https://iceberg.apache.org/spec/#schema-evolution
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from glueshift.catalog.lookup import Naming, SourceTable
+from glueshift.config.policy import Policy
+from glueshift.planning.desired import Hold, Serve, State, desire, field_ids_line, fields_of
+from glueshift.protection import Path, Renamed
+
+
+@dataclass(frozen=True)
+class Memory:
+    uuid: str | None = None
+    created: float | None = None
+    names: frozenset[Naming] = frozenset()  # of fields that are hidden, renamed or the record type
+    record_type: int | None = None  # the field that grants are compared with
+    waived: frozenset[Naming] = frozenset()  # given up before there was a memory, and harmless
+
+    def is_of(self, source: SourceTable) -> bool:
+        """False once the table has been re-created, which gives its ids new meanings."""
+        if self.uuid and source.lineage and source.lineage.uuid:
+            return self.uuid == source.lineage.uuid
+        return None in (self.created, source.created) or self.created == source.created
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "uuid": self.uuid,
+            "created": self.created,
+            "names": [[number, *path] for number, path in sorted(self.names)],
+            "record_type": self.record_type,
+            "waived": [[number, *path] for number, path in sorted(self.waived)],
+        }
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        names, waived = (
+            frozenset((number, tuple(path)) for number, *path in stored[key])
+            for key in ("names", "waived")
+        )
+        return cls(stored["uuid"], stored["created"], names, stored["record_type"], waived)
+
+
+def follow(
+    source: SourceTable,
+    policy: Policy,
+    memory: Memory | None,
+    *,
+    unchanged: bool,
+    was_iceberg: bool,
+) -> tuple[Serve | Hold, Memory | None]:
+    """The goal in the light of the table's past, and what to remember from now on.
+
+    The flags stand in where there is no memory: `unchanged` if a copy of the table as it is now
+    exists, and `was_iceberg` if the ledger shows that this very table was Iceberg.
+    """
+    remembered = memory if memory and memory.is_of(source) else None
+    if source.lineage is None:
+        goal = desire(source, policy)
+        known = remembered if memory else Memory(created=source.created) if was_iceberg else None
+        if known is None or source.created is None:  # only Glue's own tables have the markers
+            return goal, known
+        if isinstance(goal, Hold) and goal.closed:
+            return replace(goal, reason=f"{_NOT_ICEBERG} {goal.reason}"), known
+        return Hold(State.FAILED, _NOT_ICEBERG), known
+
+    ids, allowed = source.lineage.ids, policy.restrictions
+    label = allowed.rows.column
+    record_type = next((n for path, n in ids.items() if ".".join(path) == label), None)
+    if remembered is None:
+        remembered = Memory()
+        if unchanged and memory is None:
+            # It is served as it is, so only a name that a rule excludes is held against it.
+            waived = (
+                (number, path)
+                for number, path in source.lineage.names
+                if ids.get(path) != number and not (allowed.shows(path) or allowed.excludes(path))
+            )
+            remembered = Memory(record_type=record_type, waived=frozenset(waived))
+    names = source.lineage.names | remembered.names
+    renamed = _renamed(source, ids, names - remembered.waived)
+    goal = desire(source, policy, renamed)
+
+    if label and record_type is not None:
+        others = {number for number, path in names if ".".join(path) == label} - {record_type}
+        accepted = record_type == remembered.record_type or (label, record_type) in allowed.ids
+        if accepted or not others:
+            remembered = replace(remembered, record_type=record_type)
+        elif not (isinstance(goal, Hold) and goal.closed):
+            reason = (
+                f"The record-type column {label!r} is now another Iceberg field (id {record_type}, "
+                f"not {max(others)}), so grants could open the wrong rows and the table is closed. "
+                "Undo the change, or accept it in a [[tables]] rule for this table alone: "
+                f"{field_ids_line({label: record_type})}"
+            )
+            goal = Hold(State.FAILED, reason, closed=True)
+
+    notable = {record_type, *(past.id for past in renamed.values())}
+    notable.update(number for path, number in ids.items() if not allowed.shows(path))
+    return goal, replace(
+        remembered,
+        uuid=source.lineage.uuid or remembered.uuid,
+        created=source.created or remembered.created,
+        names=remembered.names | {naming for naming in names if naming[0] in notable},
+    )
+
+
+_NOT_ICEBERG = (
+    "It stopped being an Iceberg table: its table_type or metadata_location parameter is gone from "
+    "Glue. Read as plain files it would show deleted and doubled rows, so it is not copied. "
+    "Put both back from the table's last version in Glue or, if it now holds plain files, delete "
+    "the table in Glue and create it again."
+)
+
+
+def _renamed(
+    source: SourceTable, ids: Mapping[Path, int], names: Iterable[Naming]
+) -> dict[Path, Renamed]:
+    by_id = defaultdict(set)
+    for number, path in names:
+        by_id[number].add(path)
+    renamed: dict[Path, Renamed] = {}
+    for field in fields_of(source):
+        path = field.key
+        if path in ids:
+            if former := by_id[ids[path]] - {path}:
+                renamed[path] = Renamed(ids[path], tuple(sorted(former)))
+        elif parent := renamed.get(path[:-1]):  # Glue's columns give no id for a struct's fields
+            renamed[path] = Renamed(parent.id, tuple((*old, path[-1]) for old in parent.former))
+    return renamed
