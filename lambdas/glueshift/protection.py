@@ -10,8 +10,14 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from glueshift.column_patterns import ColumnPatterns, original, structs_in
+
 # How payloads, files and messages name the "column" of a table whose record type is its own name.
 TABLE_NAME_COLUMN = "(table name)"
+
+# Hudi spells out a row's key and partition values in these, and may take the file's name from them.
+# HoodieRecord.java in https://github.com/apache/hudi lists its columns.
+_REPEATERS = {("_hoodie_record_key",), ("_hoodie_partition_path",), ("_hoodie_file_name",)}
 
 Path = tuple[str, ...]  # a column, then the fields inside it if it is a struct
 
@@ -58,16 +64,23 @@ class Restrictions:
     ids: frozenset[tuple[str, int]] = frozenset()  # Iceberg fields accepted under these names
     guarded: bool = False
     bare: frozenset[str] = frozenset()  # columns left out of the guard
+    idle: bool = False  # the catalog shows that none of this hides a column of the table
 
     def narrow(self, column: ViewColumn) -> ViewColumn:
         """The column as it may be, which is never more than it is."""
-        if column.treatment is Treatment.BLANK or not self.allows(column):
+        if column.treatment is Treatment.BLANK or not self.allows(column.source, column.renamed):
             return replace(column, treatment=Treatment.BLANK, guarded=False)
         guarded = self.guarded and ".".join(column.source) not in self.bare
         return replace(column, guarded=True) if guarded else column
 
+    def allows(self, path: Path, renamed: Renamed | None = None) -> bool:
+        """May readers see this scalar, which may hold what is hidden under another name?"""
+        return self.shows(path) and not (
+            self.hidden_as(path, renamed) or self.expects_struct(path) or self.repeats_hidden(path)
+        )
+
     def shows(self, path: Path) -> bool:
-        """May readers see this column, or this field inside a struct column?"""
+        """Do the rules show this name of a column, or of a field inside a struct column?"""
         labels = _labels(path)
         return (
             not self.excludes(path)
@@ -76,21 +89,33 @@ class Restrictions:
         )
 
     def excludes(self, path: Path) -> bool:
-        # CSV headers often carry stray spaces, which must not bring a column back into view.
-        return not self._excluded_bare.isdisjoint(map(_bare, _labels(path)))
+        return any(map(self._excluded.match, _labels(path)))
 
     def hidden_as(self, path: Path, renamed: Renamed | None) -> Path | None:
         """An earlier name of this field that is hidden, and so hides it still."""
         if renamed is None or (".".join(path), renamed.id) in self.ids:
             return None
-        return next((former for former in renamed.former if not self.shows(former)), None)
+        # A working copy that has taken its original's place was never another column.
+        earlier = (former for former in renamed.former if tuple(map(original, former)) != path)
+        return next((former for former in earlier if not self.shows(former)), None)
 
-    def allows(self, column: ViewColumn) -> bool:
-        return self.shows(column.source) and not self.hidden_as(column.source, column.renamed)
+    def expects_struct(self, path: Path) -> bool:
+        """A rule names a field beneath it, which a scalar here would hold as text with the rest."""
+        return self._structs.match(".".join(path))
+
+    def repeats_hidden(self, path: Path) -> bool:
+        """A column of the table's format, which may repeat the values of a hidden one."""
+        hiding = self.excluded or self.allow_lists or self.struct_fields
+        return path in _REPEATERS and bool(hiding) and not self.idle
 
     @cached_property
-    def _excluded_bare(self) -> frozenset[str]:
-        return frozenset(map(_bare, self.excluded))
+    def _excluded(self) -> ColumnPatterns:
+        return ColumnPatterns(self.excluded)
+
+    @cached_property
+    def _structs(self) -> ColumnPatterns:
+        named = self.excluded | self.struct_fields
+        return ColumnPatterns(struct for entry in named for struct in structs_in(entry))
 
 
 @dataclass(frozen=True)
@@ -156,7 +181,3 @@ CLOSED = Protection()
 def _labels(path: Path) -> list[str]:
     """How rules spell this field, and each struct that it is in."""
     return [".".join(path[:depth]) for depth in range(1, len(path) + 1)]
-
-
-def _bare(name: str) -> str:
-    return name.removeprefix("\N{BYTE ORDER MARK}").strip()

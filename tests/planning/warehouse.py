@@ -16,10 +16,10 @@ COLUMNS = {"id": "bigint", "region": "string", "ssn": "string"}
 BY_REGION = 'record_type_column = "region"\n'
 
 
-def target(rule=BY_REGION, columns=COLUMNS, sync="", deployment=""):
+def target(rule=BY_REGION, columns=COLUMNS, sync="", deployment="", match="sales.*"):
     config = parse_config(
         f'[deployment]\n{deployment}\n[sync]\ndatabases = ["sales"]\n{sync}\n'
-        f'[[tables]]\nmatch = "sales.*"\n{rule}'
+        f'[[tables]]\nmatch = "{match}"\n{rule}'
     )
     typed = tuple(SourceColumn(name, parse_type(kind)) for name, kind in columns.items())
     source, policy = SourceTable(ORDERS, "sales", typed, "identity", "1"), config.policy(ORDERS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
-from glueshift.catalog.glue_table import is_iceberg, parse_table, projects_partitions, version_of
+from glueshift.catalog.glue_table import is_iceberg, is_partitioned, parse_table, version_of
 from glueshift.catalog.iceberg import Metadata, refine
 from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable, Tables
 from glueshift.errors import PermanentError
@@ -55,7 +55,7 @@ def list_databases(glue: "GlueClient") -> Iterator[str]:
 def read_glue_table(glue: "GlueClient", name: TableName, **where: Any) -> SourceTable:
     with aws_errors("glue:GetTable"):
         table = glue.get_table(Name=name.table, **where)["Table"]
-    has_partitions = not projects_partitions(table) or _has_partitions(glue, name)
+    has_partitions = not is_partitioned(table) or _has_partitions(glue, name)
     parsed = parse_table(name, table, has_partitions=has_partitions)
     if is_iceberg(table):
         # Glue may be unable to open the metadata for this caller. Its own columns then serve, and
@@ -72,5 +72,7 @@ def _has_partitions(glue: "GlueClient", name: TableName) -> bool:
     pages = glue.get_paginator("get_partitions").paginate(
         DatabaseName=name.database, TableName=name.table, PaginationConfig={"PageSize": 1}
     )
-    with aws_errors("glue:GetPartitions"):
+    # The answer only advises, so a table is not held up for want of it.
+    with suppress(AccessDeniedError), aws_errors("glue:GetPartitions"):
         return any(page["Partitions"] for page in pages)
+    return True

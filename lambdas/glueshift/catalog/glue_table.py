@@ -40,25 +40,33 @@ def is_iceberg(table: GlueTable) -> bool:
     return _parameter(table, "table_type").lower() == "iceberg"
 
 
-def projects_partitions(table: GlueTable) -> bool:
-    enabled = _parameter(table, "projection.enabled").lower() == "true"
-    return enabled and bool(table.get("PartitionKeys"))
+def is_partitioned(table: GlueTable) -> bool:
+    """Iceberg keeps its partitions in its own metadata, not in Glue."""
+    return bool(table.get("PartitionKeys")) and not is_iceberg(table)
 
 
 def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = True) -> SourceTable:
     storage = table.get("StorageDescriptor") or {}
     serde = storage.get("SerdeInfo") or {}
     unusable, caveats = _why_unusable(table), []
-    if projects_partitions(table):
+    remedy = "Register them with a crawler, MSCK REPAIR TABLE or ALTER TABLE ADD PARTITION."
+    if is_partitioned(table) and _parameter(table, "projection.enabled").lower() == "true":
         # https://docs.aws.amazon.com/athena/latest/ug/partition-projection.html
         projection = (
             "It uses Athena's partition projection, but Redshift reads only registered partitions"
         )
-        remedy = "Register them with a crawler, MSCK REPAIR TABLE or ALTER TABLE ADD PARTITION."
         if has_partitions:
             caveats.append(f"{projection}, so rows may be missing. {remedy}")
         else:
             unusable = unusable or f"{projection}, and it has none. {remedy}"
+    elif is_partitioned(table) and not has_partitions:
+        caveats.append(f"It has partition keys but no partitions in Glue, so no rows. {remedy}")
+    if _parameter(table, "DEPRECATED_BY_CRAWLER"):
+        # https://docs.aws.amazon.com/glue/latest/dg/crawler-configuration.html
+        caveats.append(
+            "A crawler marked it as deprecated, because its files are gone or have changed format. "
+            "Restore them and crawl again, or delete the table."
+        )
     return SourceTable(
         name=name,
         glue_database=name.database,
@@ -77,7 +85,7 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
         data_version=_parameter(table, "metadata_location") or None if is_iceberg(table) else None,
         unusable=unusable,
         caveats=tuple(caveats),
-        partitioned=bool(table.get("PartitionKeys")) and not is_iceberg(table),
+        partitioned=is_partitioned(table),
         created=table["CreateTime"].timestamp() if table.get("CreateTime") else None,
         lineage=_lineage(table),
     )
@@ -159,8 +167,23 @@ def _why_unusable(table: GlueTable) -> str | None:
             "Put the real columns in Glue, with a crawler or Spark's Hive-compatible format."
         )
     if not storage.get("Columns"):
-        return "Glue lists no columns for it. Add them to the table, or run a crawler."
+        return _why_no_columns(table)
     return _location_fault(_parameter(table, "metadata_location") or storage.get("Location") or "")
+
+
+def _why_no_columns(table: GlueTable) -> str:
+    if target := table.get("TargetTable"):
+        return (
+            f"It is a resource link to {target.get('DatabaseName')}.{target.get('Name')}, and Glue "
+            "gives no columns through it. In Lake Formation, grant the sync function DESCRIBE and "
+            "the Spectrum role SELECT on that target table, or exclude the link."
+        )
+    if (table.get("StorageDescriptor") or {}).get("SchemaReference"):
+        return (
+            "Its columns are in the Glue Schema Registry, which Glueshift does not read. "
+            "List them in the table in place of its schema reference, or exclude it."
+        )
+    return "Glue lists no columns for it. Add them to the table, or run a crawler."
 
 
 def _location_fault(location: str) -> str | None:

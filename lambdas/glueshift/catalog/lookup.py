@@ -18,6 +18,12 @@ class Lineage(NamedTuple):
     ids: Mapping[Path, int]  # as they are now
     names: frozenset[Naming]
 
+    @property
+    def labels(self) -> set[str]:
+        """Every name of a field that is still there. Excluding an earlier one is no typo."""
+        present = set(self.ids.values())
+        return {".".join(path) for number, path in self.names if number in present}
+
 
 @dataclass(frozen=True)
 class SourceColumn:

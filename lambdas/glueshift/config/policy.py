@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
+from glueshift.column_patterns import is_pattern, unquoted
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 from glueshift.protection import Restrictions, RowFilter
@@ -86,6 +87,10 @@ class Policy:
             "guarded": restrictions.guarded,
             "bare": sorted(restrictions.bare),
             "field_ids": sorted(restrictions.ids),
+            # The first release took these literally, so its views must be tightened.
+            "patterns": sorted(
+                c for c in restrictions.excluded if is_pattern(c) or unquoted(c) != c
+            ),
         }
         return digest(
             {
@@ -149,10 +154,26 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
             (r.min_refresh_interval for r in rules),
             defaults.min_refresh_interval,
         ),
-        must_exclude=frozenset(c for rule in named for c in rule.exclude_columns),
+        must_exclude=frozenset(
+            c for rule in named for c in rule.exclude_columns if not is_pattern(c)
+        ),
         expected=frozenset(c for rule in named for c in rule.mentioned),
     )
     return replace(policy, conflicts=tuple(conflicts))
+
+
+def inherit(policy: Policy, own: list[Rule], others: list[Rule]) -> Policy:
+    """Also hide what `others` do: the rules of a table whose values this one may repeat."""
+    if not others:
+        return policy
+    restrictions = policy.restrictions
+    allow_lists = set(restrictions.allow_lists)
+    # The likeness may be chance, so a list of columns that is meant for this very table stands.
+    if not any(rule.columns and rule.match.names_one_table for rule in own):
+        allow_lists.update(tuple(sorted(rule.columns)) for rule in others if rule.columns)
+    excluded = restrictions.excluded.union(*(rule.exclude_columns for rule in others))
+    stricter = replace(restrictions, excluded=excluded, allow_lists=tuple(sorted(allow_lists)))
+    return replace(policy, restrictions=stricter)
 
 
 def read_rule(section: Section) -> Rule:

@@ -19,8 +19,9 @@ from glueshift.config.deploy import (
     read_redshift,
 )
 from glueshift.config.encoding import UNDECODED, text_lines
-from glueshift.config.policy import Policy, Rule, merge, read_rule
+from glueshift.config.policy import Policy, Rule, inherit, merge, read_rule
 from glueshift.config.sources import Namespace, Source, read_rest_catalog, read_s3_tables
+from glueshift.config.working_names import hudi_readings_of, is_scratch, originals_of
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section, parse_delay, parse_duration
 from glueshift.object_names import Names
@@ -29,10 +30,6 @@ from glueshift.text import digest
 
 _SAVE_AS = "Save it as plain text in UTF-8."
 
-# What dbt-athena and awswrangler make and drop again within one run.
-_SCRATCH = re.compile(
-    r".*(__dbt_tmp(_\w+)?|__ha|__bkp|__tmp_not_partitioned)|temp_table_[0-9a-f]{32}", re.DOTALL
-)
 PROBE_PREFIX = "glueshift_probe_"
 
 
@@ -107,23 +104,47 @@ class Config:
         return (
             self.covers_database(name.database)
             and not any(pattern.matches(name) for pattern in self.sync.exclude)
-            and not (self.sync.exclude_scratch and _SCRATCH.fullmatch(name.table))
+            and not (self.sync.exclude_scratch and is_scratch(name.table))
             and not is_probe(name)
         )
 
     def policy(self, name: TableName) -> Policy:
         """Tables that the same rules match share one, since a sweep asks for every table's."""
-        matching = tuple(
-            number for number, rule in enumerate(self.rules) if rule.match.matches(name)
-        )
-        key = (self.covers(name), matching)
+        own = self.rules_matching(name)
+        key = (self.covers(name), own, self._rules_of_twins(name).difference(own))
         if key not in self._policies:
             defaults = Policy(key[0], self.sync.max_age, self.sync.min_refresh_interval)
-            self._policies[key] = merge([self.rules[number] for number in matching], defaults)
+            rules, others = ([self.rules[number] for number in numbers] for numbers in key[1:])
+            self._policies[key] = inherit(merge(rules, defaults), rules, others)
         return self._policies[key]
 
+    def rules_matching(self, name: TableName) -> tuple[int, ...]:
+        """Their places in `rules`."""
+        patterns = (
+            n for n in self._rules_by_table.get(None, ()) if self.rules[n].match.matches(name)
+        )
+        return (*self._rules_by_table.get(name, ()), *patterns)
+
+    def _rules_of_twins(self, name: TableName) -> frozenset[int]:
+        numbers: set[int] = set()
+        for table in (name.table, *originals_of(name.table)):
+            if table != name.table:
+                numbers.update(self.rules_matching(TableName(name.database, table)))
+            for reading in hudi_readings_of(table):  # a pattern like *_ro would match for any table
+                numbers.update(self._rules_by_table.get(TableName(name.database, reading), ()))
+        return frozenset(numbers)
+
     @cached_property
-    def _policies(self) -> dict[tuple[bool, tuple[int, ...]], Policy]:
+    def _rules_by_table(self) -> dict[TableName | None, list[int]]:
+        """Those for a pattern are under None."""
+        index: dict[TableName | None, list[int]] = {}
+        for number, rule in enumerate(self.rules):
+            table = TableName.parse(str(rule.match)) if rule.match.names_one_table else None
+            index.setdefault(table, []).append(number)
+        return index
+
+    @cached_property
+    def _policies(self) -> dict[tuple[bool, tuple[int, ...], frozenset[int]], Policy]:
         return {}
 
 

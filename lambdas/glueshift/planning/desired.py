@@ -4,12 +4,13 @@ import json
 import re
 import string
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, stored_form
+from glueshift.column_patterns import unquoted
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import MAX_NAME_BYTES, RECORD_TYPE, column_names
 from glueshift.protection import Path, Renamed, Restrictions
@@ -72,6 +73,7 @@ class Serve:
     dist_key: str | None
     caveats: tuple[str, ...]
     partitioned: bool = False
+    hides_nothing: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,14 +131,15 @@ def desire(
         return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
     if record_fault:
         return Hold(State.FAILED, record_fault, closed=True)
-    if absent := policy.must_exclude - by_label.keys() - _renamed_away(source):
+    if absent := _absent_exclusions(source, policy, by_label.keys()):
         return Hold(
             State.FAILED,
             f"exclude_columns names {_listed(absent)}, which the table lacks. After a typo or a "
             "rename, a new copy could show what should be hidden, so none is made. Fix the rule.",
         )
 
-    shown, withheld = _shown(fields, policy.restrictions)
+    allowed = replace(policy.restrictions, idle=_hides_nothing(fields, policy.restrictions))
+    shown, withheld = _shown(fields, allowed)
     columns = _copy_columns(shown, policy)
     caveats = [*source.caveats, *_omissions(shown), *withheld]
     if not columns:
@@ -186,6 +189,7 @@ def desire(
         dist_key,
         tuple(caveats),
         source.partitioned,
+        allowed.idle,
     )
 
 
@@ -205,32 +209,54 @@ def field_ids_line(ids: Mapping[str, int]) -> str:
     return f"field_ids = {{ {', '.join(f'{key(label)} = {n}' for label, n in ids.items())} }}"
 
 
-def _renamed_away(source: SourceTable) -> set[str]:
-    """Earlier names of fields that are still there. Excluding one is no typo, and still binds."""
-    if source.lineage is None:
-        return set()
-    present = set(source.lineage.ids.values())
-    return {".".join(path) for number, path in source.lineage.names if number in present}
+def _absent_exclusions(
+    source: SourceTable, policy: Policy, labels: Iterable[str]
+) -> frozenset[str]:
+    known = {*labels, *(source.lineage.labels if source.lineage else ())}
+    return frozenset(name for name in policy.must_exclude - known if unquoted(name) not in known)
+
+
+def _hides_nothing(fields: list[Field], rules: Restrictions) -> bool:
+    """A struct that no rule opens is left out for its type, which is no sign of a secret."""
+    rules = replace(rules, idle=True)
+    opened = {label.partition(".")[0] for label in rules.struct_fields}
+
+    def is_hidden(field: Field) -> bool:
+        if isinstance(field.type, Scalar) and (len(field.key) == 1 or field.key[0] in opened):
+            return not rules.allows(field.key, field.renamed)
+        return rules.excludes(field.key) or not rules.shows(field.key[:1])
+
+    return not any(map(is_hidden, fields))
 
 
 def _shown(fields: list[Field], allowed: Restrictions) -> tuple[list[Field], list[str]]:
     """The fields that readers may see, and why any is withheld whose own name is not hidden."""
-    shown, notes, ids = [], [], {}
+    shown, notes, renames, ids = [], [], [], {}
     for field in fields:
         if not allowed.shows(field.key):
             continue
-        if not (field.renamed and (former := allowed.hidden_as(field.key, field.renamed))):
+        if not isinstance(field.type, Scalar) or allowed.allows(field.key, field.renamed):
             shown.append(field)
-        elif isinstance(field.type, Scalar):
-            notes.append(f"{field.label!r} was called {'.'.join(former)!r}")
+        elif field.renamed and (former := allowed.hidden_as(field.key, field.renamed)):
+            renames.append(f"{field.label!r} was called {'.'.join(former)!r}")
             ids[field.label] = field.renamed.id
-    if not ids:
-        return shown, []
-    return shown, [
-        f"Hidden under an earlier name, and so still hidden: {', '.join(notes)}. Hide the new name "
-        "too or, to show it, add to a [[tables]] rule for this table alone: "
-        f"{field_ids_line(ids)}"
-    ]
+        elif allowed.expects_struct(field.key):
+            notes.append(
+                f"{field.label!r} is hidden: a rule names a field inside it, but it is not a "
+                "struct, so it could show every field. Restore its type, or exclude it."
+            )
+        elif any(field.label in names for names in allowed.allow_lists):
+            notes.append(
+                f"{field.label!r} is hidden, since Hudi may repeat a hidden column's values in it. "
+                "Remove it from `columns`."
+            )
+    if ids:
+        notes.append(
+            f"Hidden under an earlier name, and so still hidden: {', '.join(renames)}. Hide the "
+            "new name too or, to show it, add to a [[tables]] rule for this table alone: "
+            f"{field_ids_line(ids)}"
+        )
+    return shown, notes
 
 
 def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Field]:

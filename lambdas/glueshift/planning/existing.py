@@ -34,7 +34,7 @@ class Existing:
     schemas: frozenset[str] = frozenset()
     views: tuple[View, ...] = ()  # more than one only after view_schema_prefix changes
     copies: tuple[Copy, ...] = ()
-    taken: tuple[str, ...] = ()  # what someone else holds under a name that this table needs
+    taken: tuple[str, ...] = ()  # each name that it needs and someone else holds, and the remedy
 
     @property
     def memory(self) -> Memory | None:

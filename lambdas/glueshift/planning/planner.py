@@ -45,7 +45,8 @@ class Target:
     def allowed(self) -> Restrictions | None:
         """The most that its view may show now. None: nothing."""
         closed = isinstance(self.goal, Hold) and self.goal.closed
-        return None if closed else self.policy.restrictions
+        idle = isinstance(self.goal, Serve) and self.goal.hides_nothing
+        return None if closed else replace(self.policy.restrictions, idle=idle)
 
     @property
     def glue_database(self) -> str:
@@ -141,10 +142,7 @@ def _obstacle(target: Target, existing: Existing) -> str | None:
             "Change view_schema_prefix."
         )
     if existing.taken:
-        return (
-            f"A name that it needs is taken: {'; '.join(existing.taken)}. "
-            "Rename or drop that object, or change view_schema_prefix."
-        )
+        return f"A name that it needs is taken: {' '.join(existing.taken)}"
     return None
 
 
@@ -274,8 +272,8 @@ def _publish(
         )
         for column in columns
     )
-    allowed = target.policy.restrictions
-    protection = Protection(allowed.rows, tuple(treated)).narrowed_to(allowed)
+    rows = target.policy.restrictions.rows
+    protection = Protection(rows, tuple(treated)).narrowed_to(target.allowed)
     comment = ViewComment(target.table, str(copy.name), protection, memory=memory)
     if view is None:
         new_schema = target.view.schema not in existing.schemas

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from glueshift.aws import NotFoundError
+from glueshift.catalog.lookup import SourceTable
 from glueshift.catalog.needs import data_access_warning
 from glueshift.catalog.router import Catalog
 from glueshift.config import Config
@@ -17,7 +18,8 @@ from glueshift.protection import CLOSED, Protection
 from glueshift.sync.ledger import Entry
 from glueshift.sync.targets import Targets, policy_stamp
 from glueshift.sync.triage import Attempt, freshness, triage
-from glueshift.table_names import TableName, glob_matches
+from glueshift.sync.unmatched import unmatched
+from glueshift.table_names import TableName
 from glueshift.warehouse.rendering import Renderer
 from glueshift.warehouse.sql import Statement, literal
 
@@ -50,11 +52,11 @@ class Forecast:
         self._targets = Targets(config, catalog, self._entries.values)
         role = config.redshift.spectrum_role_arn if config.redshift else "<spectrum_role_arn>"
         self._renderer = Renderer(config.names, role)
+        self._sources: dict[TableName, SourceTable | None] = {}
         self.warnings = list(filter(None, map(data_access_warning, config.sources)))
 
     def outcomes(self, report: Callable[[int, int], None]) -> list[Outcome]:
         listed = self._list()
-        self.warnings += _unmatched(self._config, [*listed, *self._entries])
         known = (name for name, entry in self._entries.items() if entry.state != State.GONE)
         names = sorted({*filter(self._config.covers, listed), *known})
         for name in set(names) - listed.keys():  # so that the brake counts them all at once
@@ -67,6 +69,9 @@ class Forecast:
                     outcomes.append(found)
                 else:
                     changing.append(found)
+            self.warnings += unmatched(
+                self._config, [*listed, *self._entries], lambda some: pool.map(self._source, some)
+            )
         inspected = self._inspect([target for target, _ in changing])
         for (target, fresh), existing in zip(changing, inspected, strict=True):
             outcomes.append(self._outcome(target, existing, fresh))
@@ -112,12 +117,22 @@ class Forecast:
             target, found = self._targets.look(entry, self._now)
         except GlueshiftError as error:
             return Outcome(name, "skip", State.FAILED, str(error))
+        self._sources[name] = target.source
         attempt = Attempt(self._now, entry.wanted).having_read(target, found)
         if triage(entry, target, attempt) != "work":
             return as_it_is
         if entry.policy != stamp:  # as the rollout would leave it
             entry = replace(entry, wanted=entry.wanted + 1, reruled=entry.wanted + 1)
         return target, freshness(entry, attempt)
+
+    def _source(self, name: TableName) -> SourceTable | None:
+        if name not in self._sources:
+            try:
+                found = self._targets.catalog.read(name)
+            except GlueshiftError:  # its outcome says so, once it matters
+                found = None
+            self._sources[name] = found if isinstance(found, SourceTable) else None
+        return self._sources[name]
 
     def _outcome(self, target: Target, existing: Existing, known: Freshness) -> Outcome:
         planned = plan(target, existing, known)
@@ -130,28 +145,6 @@ class Forecast:
                 protection = step.comment.protection
         reason = " ".join(filter(None, [planned.cause, planned.reason])) or None
         return Outcome(target.table, planned.action, planned.state, reason, tuple(sql), protection)
-
-
-def _unmatched(config: Config, tables: Iterable[TableName]) -> list[str]:
-    seen = set(tables)
-    databases, in_scope = {name.database for name in seen}, list(filter(config.covers, seen))
-    return [
-        *(
-            f"The rule for {rule.match} matches no table in scope, so it protects nothing."
-            for rule in config.rules
-            if not any(map(rule.match.matches, in_scope))
-        ),
-        *(
-            f"The exclusion {pattern} matches no table."
-            for pattern in config.sync.exclude
-            if not any(map(pattern.matches, seen))
-        ),
-        *(
-            f"The databases pattern {pattern} matches no database with tables."
-            for pattern in config.databases
-            if "*" in pattern and not any(glob_matches(pattern, name) for name in databases)
-        ),
-    ]
 
 
 def _shown(statement: Statement) -> str:

@@ -46,21 +46,32 @@ def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
             relations[Relation(schema, name)] = (kind, first, second)
 
     foreign = {schema for schema, owner in schemas.items() if owner != names.sync_user}
-    taken = [f"schema {schema} belongs to {schemas[schema]}" for schema in sorted(foreign)]
+    taken = [
+        f"schema {schema} belongs to {schemas[schema]}. {_remedy(names, schema)}"
+        for schema in sorted(foreign)
+    ]
+    # The query goes by how a name starts, so it also finds the copies of a table named like one.
+    stem = CopyName.stem_of(table)
+    our_copies = {
+        at: copy
+        for at in relations
+        if at.schema == names.data_schema
+        and (copy := CopyName.parse(at.name))
+        and copy.stem == stem
+    }
     # A view of ours over one of these copies is this table's, whatever its name and comment.
-    expected = {view}.union(*(dependents[at] for at in relations if at.schema == names.data_schema))
+    expected = {view}.union(*(dependents[at] for at in our_copies))
     views, copies = [], []
     for at, (kind, owner, text) in relations.items():
         ours = owner == names.sync_user and at.schema not in foreign
         comment = ViewComment.parse(text, (c.name for c in columns[at])) if ours else None
-        if at.schema == names.data_schema and ours:
-            if copy := CopyName.parse(at.name):
-                copies.append((at, copy, storage_of(kind)))
+        if at in our_copies and ours:
+            copies.append((at, our_copies[at], storage_of(kind)))
         elif ours and kind == "v" and (comment.table == table if comment else at in expected):
             views.append(View(at, tuple(columns[at]), comment, tuple(dependents[at])))
-        elif at.schema in schemas.keys() - foreign:
+        elif (at == view or at in our_copies) and at.schema not in foreign:
             holder = f"the view of {comment.table}" if comment else f"owned by {owner}"
-            taken.append(f"{at.schema}.{at.name} is {holder}")
+            taken.append(f"{at.schema}.{at.name} is {holder}. {_remedy(names, at.schema)}")
     our_views = {view.relation for view in views}
     return Existing(
         frozenset(schemas.keys() - foreign),
@@ -76,6 +87,12 @@ def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
         ),
         tuple(taken),
     )
+
+
+def _remedy(names: Names, schema: str) -> str:
+    if names.is_private(schema):  # no setting moves these
+        return f"If Glueshift made it, make {names.sync_user} its owner again; if not, drop it."
+    return "Rename or drop it, or change view_schema_prefix."
 
 
 def storage_of(relkind: str) -> str:
