@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,7 +11,6 @@ from glueshift.access import bulk, changes, reports, requests
 from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_scope, parse_time
 from glueshift.access.store import LATEST, Store
 from glueshift.config import Config
-from glueshift.errors import GlueshiftError
 from glueshift.inputs import Section
 from glueshift.paging import capped, read_cursor
 from glueshift.table_names import TableName
@@ -99,8 +97,7 @@ def _apply(payload: Section, run: _Runner) -> Reply:
     reply = run.write(bulk.apply, run.config, listed, payload.flag("allow_mass_revoke"))
     if listed.upload_id:
         # Only now, since a repeat of the transaction needs it. One left behind goes after a day.
-        with suppress(GlueshiftError):
-            run.store.writing(lambda: run.store.discard_uploads(listed.upload_id))
+        run.store.afterwards(lambda: run.store.discard_uploads(listed.upload_id))
     return reply
 
 

@@ -61,6 +61,7 @@ T = TypeVar("T")
 LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 
 _ATTEMPTS = 8
+_AFTERWARDS_SECONDS = 5
 _BATCH = 1000  # rows in a statement; the protocol allows 32,767 parameters
 _PIECE = 60_000  # a VARCHAR holds 65,535 bytes
 _UPLOADS_KEPT = timedelta(days=1)
@@ -118,10 +119,14 @@ class Store:
                 f"{error} The change may have committed all the same: look for the request "
                 f"{sent[0].request_id} in `glueshift audit`."
             ) from error
-        if sent and sent[0].ends_access:
-            with suppress(GlueshiftError):  # the change stands, with the earlier time
-                self._note_time(sent[0])
+        if sent and (change := sent[0]).ends_access:
+            self.afterwards(lambda: self._note_time(change))
         return result
+
+    def afterwards(self, work: Callable[[], None]) -> None:
+        """Once a change has committed, nothing may fail its reply or hold it up for long."""
+        with suppress(GlueshiftError), self.connection.briefly(_AFTERWARDS_SECONDS):
+            work()
 
     def _note_time(self, change: _Recorded) -> None:
         """A change binds between its first such time and its last. See `timed_log` in sql/."""
