@@ -89,3 +89,18 @@ def test_an_action_of_a_later_release_is_listed(orders, cli):
     )
     assert cli("audit").output.splitlines()[-1].split()[2:5] == ["lend", "ana", "sales.orders"]
     assert "logged 'lend'" in cli("audit", "--as-of", now(), "--table", "sales.orders").output
+
+
+def test_after_a_rollback_the_table_stays_closed_and_the_release_reads_the_log(released):
+    released.deploy()
+    released.create()
+    released.users("bo")
+    released.upgrade()
+    released.grant("bo")
+    released.ask("close", table="sales.orders")
+    released.roll_back()
+    released.revoke("bo", table="sales.orders")
+    released.grant("bo", "EU")
+    assert released.rows("bo") == []
+    actions = [entry["action"] for entry in released.ask("audit")["entries"]]
+    assert actions == ["grant", "close", "revoke", "grant"]
