@@ -13,6 +13,7 @@ from benchmarks.sync import Growth
 from glueshift.access.uploads import pack
 from glueshift_cli.remote import Remote
 from glueshift_sandbox.sandbox import Sandbox
+from tests.world import BY_REGION
 
 _READERS = 5000
 
@@ -82,28 +83,39 @@ def a_readers_query(sandbox: Sandbox) -> Iterator[Figure]:
     with fresh(sandbox) as world:
         ids = pa.array(range(2_000_000))
         regions = pa.array(f"r{number % 50}" for number in range(len(ids)))
-        world.deploy()
-        world.create(rows=pa.table({"id": ids, "region": regions, "amount": ids}))
+        rows = pa.table({"id": ids, "region": regions, "amount": ids})
+        world.deploy(f'{BY_REGION}[[tables]]\nmatch = "sales.guarded"\nguarded = true')
         world.users("few", "grouped", "everything")
-        world.grant("few", "r1", "r2", "r3")
-        world.grant("everything")
+        for table in ("sales.orders", "sales.guarded"):
+            world.create(table, rows=rows)
+            world.grant("few", "r1", "r2", "r3", table=table)
+            world.grant("everything", table=table)
         world.ask("group_add", group="team", users=["grouped"])
         world.ask("grant", group="team", table="sales.*", record_types=[f"r{n}" for n in range(25)])
         with _direct(sandbox, "admin") as admin:
             admin.execute(_NATIVE.format(copy=world.copies()[0]).encode())
             admin.execute(_OTHERS_GRANTS)
             admin.execute("VACUUM ANALYZE")
-        for user, holding in (
-            ("few", "3 types"),
-            ("grouped", "25 by group"),
-            ("everything", "all"),
+        for user, holding, most in (
+            ("few", "3 types", 1.4),
+            ("grouped", "25 by group", 1.4),
+            ("everything", "all", 2),
         ):
-            ours, native = _paired_times(sandbox, user)
+            ours, native = _paired_times(sandbox, user, "secure_sales.orders", "native")
             yield Figure(
                 f"`SUM ... GROUP BY`, 2 million rows, 200,000 grants: reader of {holding}",
                 f"{ours / native:.2f} times ({ours * 1000:.0f} ms; {native * 1000:.0f} ms)",
                 "at most 1.15 times PostgreSQL's row security",
                 ours / native <= 1.15,
+            )
+            guarded, plain = _paired_times(
+                sandbox, user, "secure_sales.guarded", "secure_sales.orders"
+            )
+            yield Figure(
+                f"The same on a guarded view: reader of {holding}",
+                f"{guarded / plain:.2f} times ({guarded * 1000:.0f} ms; {plain * 1000:.0f} ms)",
+                f"at most {most} times the plain view",
+                guarded / plain <= most,
             )
 
 
@@ -120,13 +132,13 @@ def _direct(sandbox: Sandbox, user: str) -> psycopg.Connection[Any]:
     )
 
 
-def _paired_times(sandbox: Sandbox, user: str) -> tuple[float, float]:
+def _paired_times(sandbox: Sandbox, user: str, *relations: str) -> tuple[float, float]:
     query = "SELECT region, SUM(amount) FROM {} GROUP BY 1 ORDER BY 1"
-    ours, native = (query.format(name).encode() for name in ("secure_sales.orders", "native"))
+    first, second = (query.format(name).encode() for name in relations)
     with _direct(sandbox, user) as reader:
-        assert reader.execute(ours).fetchall() == reader.execute(native).fetchall() != []
+        assert reader.execute(first).fetchall() == reader.execute(second).fetchall() != []
         pairs = [
-            (timed(lambda: reader.execute(ours)), timed(lambda: reader.execute(native)))
+            (timed(lambda: reader.execute(first)), timed(lambda: reader.execute(second)))
             for _ in range(9)
         ]
     return statistics.median(p[0] for p in pairs), statistics.median(p[1] for p in pairs)

@@ -97,5 +97,19 @@ SELECT id FROM {relation} ORDER BY 1;
 -- name: probe_cast
 SELECT id FROM {relation} WHERE CAST(code AS INTEGER) = 1;
 
+-- name: probe_division
+SELECT id FROM {relation} WHERE 6 / (id - 2) > 0 ORDER BY 1;
+
+-- name: probe_record_type
+SELECT id FROM {relation}
+WHERE CAST(CASE WHEN region = 'US' THEN region ELSE '1' END AS INTEGER) = 1
+ORDER BY 1;
+
+-- name: probe_join
+SELECT a.id FROM {relation} AS a JOIN {relation} AS b ON CAST(a.code AS INTEGER) = b.id ORDER BY 1;
+
+-- name: probe_group_by
+SELECT MIN(id) FROM {relation} GROUP BY region, code HAVING CAST(code AS INTEGER) > 1 ORDER BY 1;
+
 -- name: probe_may_select
 SELECT has_table_privilege(%s, %s, 'select');

@@ -4,29 +4,52 @@ CREATE VIEW {view} AS {query};
 -- name: replace_view
 CREATE OR REPLACE VIEW {view} AS {query};
 
--- name: rows_by_column
--- Uncorrelated subqueries, never a join: keys are not enforced, and a repeated grant must not
--- double a sum. my_grants alone knows who is asking.
+-- name: filtered_rows
+-- The filter is of uncorrelated subqueries, never a join: keys are not enforced, and a repeated
+-- grant must not double a sum. Only a guarded view has joins, and they decide no row.
 SELECT {columns}
-FROM {copy}
-WHERE EXISTS (
-    SELECT 1 FROM {control}.my_grants
-    WHERE table_name IN ({table}, {database}) AND all_rows
-) OR recordtype IN (
-    SELECT record_type FROM {control}.my_grants
-    WHERE table_name IN ({table}, {database}) AND record_type_column = {record_type_column}
-);
+FROM {copy} AS "copy"{joins}
+WHERE {filter};
 
--- name: rows_by_table_name
+-- name: readers_grants
+-- my_grants alone knows who is asking.
+{control}.my_grants WHERE table_name IN ({table}, {database});
+
+-- name: holds_all_rows
+EXISTS (SELECT 1 FROM {grants} AND all_rows);
+
+-- name: holds_table_name
 -- Every row has the same record type, so a reader with no grant is spared the scan. The dots
 -- make trailing spaces count, which Redshift's = ignores.
-SELECT {columns}
-FROM {copy}
-WHERE EXISTS (
-    SELECT 1 FROM {control}.my_grants
-    WHERE table_name IN ({table}, {database})
+EXISTS (
+    SELECT 1 FROM {grants}
         AND (all_rows OR (record_type_column = '' AND record_type || '.' = {record_type} || '.'))
 );
+
+-- name: granted_record_types
+SELECT record_type AS "key" FROM {grants} AND record_type_column = {record_type_column};
+
+-- name: key_is_listed
+{key} IN ({keys});
+
+-- name: join_keys
+-- DISTINCT, so that a row finds one match at most.
+LEFT JOIN (SELECT DISTINCT "key" FROM ({keys}) AS listed) AS {alias} ON {alias}."key" = {key};
+
+-- name: key_matched
+{alias}."key" IS NOT NULL;
+
+-- name: key_of_any_row
+-- Joining a fact about the reader to every row would take a CROSS JOIN, or a constant key, which
+-- comes to the same: a nested loop, which a query monitoring rule may abort. This key depends on
+-- the row, so it can be hashed, and yet is always one of two.
+CASE WHEN "copy".recordtype IS NULL THEN 0 ELSE 1 END;
+
+-- name: keys_of_any_row
+SELECT "key" FROM (SELECT 0 AS "key" UNION ALL SELECT 1) AS both_keys WHERE {condition};
+
+-- name: only_if
+CASE WHEN {condition} THEN {value} END;
 
 -- name: no_rows
 SELECT {columns} WHERE 1 = 0;

@@ -1,5 +1,6 @@
 import pytest
 
+from glueshift.doctor.leaks import try_guarded
 from glueshift.doctor.probe import Probe
 from glueshift.errors import InvalidInputError
 from glueshift_sandbox.redshift import Refusal
@@ -28,7 +29,12 @@ def test_the_proof_passes_and_leaves_only_audit_rows(orders, doctor, storage):
     orders.deploy(sync="exclude_scratch = false")
     before = everything(orders)
     with orders.statements() as sent:
-        passed = live(doctor("--live", "--storage", storage), "ok")
+        findings = doctor("--live", "--storage", storage)
+    passed = live(findings, "ok")
+    assert passed.count("met no hidden row") == 5
+    assert any("LEFT JOIN" in sql for sql in sent if sql.startswith("CREATE OR REPLACE VIEW"))
+    assert "not guarded" not in passed
+    assert "not guarded promises nothing" in live(findings, "note") + live(findings, "warning")
     for step in ("no grant", "a grant", "refresh", "switch", "revoke", "new id"):
         assert step in passed
     assert passed.count("is refused on") == 3
@@ -80,13 +86,25 @@ def test_a_reused_user_id_is_a_fault(doctor, monkeypatch):
     assert "got the old id" in live(doctor("--live", status=1), "fault")
 
 
-def test_a_cast_that_leaks_only_warns(orders, doctor):
+def test_a_cast_that_leaks_on_a_view_that_is_not_guarded_only_warns(orders, doctor):
     def leak(user, sql):
         if "CAST(code AS INTEGER)" in sql:
+            orders.redshift.observers.remove(leak)
             raise Refusal("XX000", "Invalid digit", "context: hidden-value")
 
     orders.redshift.observers.append(leak)
     assert "reveals a hidden value" in live(doctor("--live"), "warning")
+
+
+def test_each_failing_query_fails_where_it_meets_a_hidden_row(orders, doctor, monkeypatch):
+    def guard(probe, reader):
+        probe._ask("grant", table=str(probe.table), all_rows=True)
+        yield from try_guarded(reader, probe._view)
+
+    monkeypatch.setattr(Probe, "_guard", guard)
+    faults = live(doctor("--live", status=1), "fault")
+    assert faults.count("reveals a hidden value") == 3
+    assert faults.count("raises an error") == 2
 
 
 def test_a_failed_step_is_cleaned_up_and_a_failed_clean_up_can_be_repeated(orders, doctor):

@@ -17,6 +17,7 @@ from glueshift.catalog.types import parse_type
 from glueshift.config import Config
 from glueshift.config.policy import Policy
 from glueshift.doctor.findings import Finding, fault, run_checks
+from glueshift.doctor.leaks import HIDDEN, try_guarded, try_unguarded
 from glueshift.errors import GlueshiftError, PermanentError
 from glueshift.object_names import Relation
 from glueshift.planning.desired import Goal, Remove, State, desire
@@ -31,9 +32,7 @@ from glueshift.warehouse.sql import Sql, identifier, literal, relation
 
 STAGES = ("begin", "finish", "clean")
 COLUMNS = {"id": "int", "region": "string", "code": "string"}
-# Only a row that the reader may not see has a code that is no number.
-_HIDDEN = "hidden-value"
-FIRST_FILE = f"1,EU,1\n2,US,{_HIDDEN}\n3,EU,3\n"
+FIRST_FILE = f"1,EU,1\n2,US,{HIDDEN}\n3,EU,3\n"
 SECOND_FILE = "4,EU,4\n5,US,5\n"
 _FIRST_IDS, _ALL_IDS = [1, 3], [1, 3, 4]
 _BY_REGION = Restrictions(RowFilter("region"))
@@ -84,12 +83,13 @@ class Probe:
             # The sync user owns the view and can be granted nothing, so it is the other user.
             yield self._sees(self.reconciler.connection, [], "As another user")
             yield from self._refusals(reader)
-            yield self._failing_cast(reader)
+            yield try_unguarded(reader, self._view)
 
     def _finish(self) -> Iterator[Finding]:
         with self._reader("set_password") as reader:
             self._serve(self._policy)
             yield self._sees(reader, _ALL_IDS, "After a refresh")
+            yield from self._guard(reader)
             self._serve(replace(self._policy, sort_key=("id",)))
             yield self._sees(reader, _ALL_IDS, "After a switch to a new copy")
             self._serve(
@@ -110,6 +110,12 @@ class Probe:
                 )
             else:
                 yield Finding("ok", "A dropped and re-created user gets a new id.")
+
+    def _guard(self, reader: Connection) -> Iterator[Finding]:
+        self._serve(replace(self._policy, restrictions=replace(_BY_REGION, guarded=True)))
+        yield self._sees(reader, _ALL_IDS, "On a guarded view")
+        yield self._sees(self.reconciler.connection, [], "As another user of a guarded view")
+        yield from try_guarded(reader, self._view)
 
     def _clean(self) -> Iterator[Finding]:
         clean = True
@@ -195,15 +201,6 @@ class Probe:
         # The schema may have been all that refused.
         if self.admin.run("probe_may_select", self._user, relation(copy))[0][0]:
             yield fault("The reader is given SELECT on a new copy.", remedy=_REMEDY)
-
-    def _failing_cast(self, reader: Connection) -> Finding:
-        try:
-            reader.run("probe_cast", relation=self._view)
-        except PermanentError as error:
-            leak = "reveals a hidden value" if _HIDDEN in str(error) else "runs on a hidden row"
-            remedy = "Exclude the columns that no reader who writes SQL may learn."
-            return Finding("warning", f"A failing cast {leak}. {error}", remedy)
-        return Finding("ok", "A failing cast revealed no hidden value, under this query plan.")
 
 
 def cleaning_remedy(table: TableName) -> str:

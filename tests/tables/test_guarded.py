@@ -1,0 +1,179 @@
+"""A reader's own function runs first, and reports every value that it is given."""
+
+import re
+from collections import defaultdict
+from datetime import date, datetime
+from decimal import Decimal
+
+import psycopg
+import pyarrow as pa
+import pytest
+
+from tests.world import BY_REGION, EU_ROWS, ROWS
+
+GUARDED = "guarded = true\n"
+MOMENTS = [datetime.fromisoformat(f"2024-02-0{day} 23:59:59.123456") for day in (1, 2)]
+# Each type, with its value in the EU row and in the US row.
+TYPES = {
+    "boolean": pa.array([True, False]),
+    "tinyint": pa.array([1, 2], pa.int8()),
+    "smallint": pa.array([1, 2], pa.int16()),
+    "int": pa.array([1, 2], pa.int32()),
+    "bigint": pa.array([1, 2**62]),
+    "float": pa.array([1.5, 2.5], pa.float32()),
+    "double": pa.array([1.5, 1e300]),
+    "decimal(12,3)": pa.array([Decimal("1.125"), Decimal("2.125")], pa.decimal128(12, 3)),
+    "string": pa.array(["mine", "theirs"]),
+    "varchar(10)": pa.array(["é", "ü"]),
+    "char(4)": pa.array(["ab", "cd"]),
+    "binary": pa.array([b"\x00", b"\xff"]),
+    "date": pa.array([date(2024, 1, 1), date(2024, 1, 2)]),
+    "timestamp": pa.array(MOMENTS),
+}
+COLUMNS = {f"c{number}": typed for number, typed in enumerate(TYPES.items())} | {
+    "region": ("string", pa.array(["EU", "US"])),
+    "zoned": ("timestamp", pa.array(MOMENTS)),
+    "address": ("struct<city:string>", pa.array([{"city": "Oslo"}, {"city": "Reno"}])),
+}
+EVERY_TYPE = BY_REGION + 'struct_fields = ["address.city"]\ncasts = { zoned = "timestamptz" }\n'
+SPY = """
+CREATE FUNCTION pg_temp.spy(name text, value anyelement) RETURNS boolean
+STABLE COST 0.0001 LANGUAGE plpgsql AS $$
+BEGIN
+    IF value IS NOT NULL THEN RAISE NOTICE '%=%', name, value; END IF;
+    RETURN TRUE;
+END $$
+"""
+QUERIES = (
+    "SELECT 1 FROM secure_sales.orders WHERE {spies}",
+    "SELECT 1 FROM (SELECT 1 UNION SELECT 2) AS own JOIN secure_sales.orders ON {spies}",
+    "SELECT 1 FROM secure_sales.orders GROUP BY {names} HAVING {spies}",
+)
+
+
+def create_every_type(world):
+    kinds = {name: kind for name, (kind, _) in COLUMNS.items()}
+    world.create(columns=kinds, rows=pa.table({name: rows for name, (_, rows) in COLUMNS.items()}))
+    world.users("ana", "bo")
+    world.grant("ana", "EU")
+    world.grant("bo")
+
+
+def spied(world, user):
+    """For each query, the values that the reader's function got from each column."""
+    names, found, redshift = world.columns(), [], world.redshift
+    spies = " AND ".join(f"""pg_temp.spy('{name}', "{name}")""" for name in names)
+
+    def record(notice):
+        name, _, value = notice.message_primary.partition("=")
+        found[-1][name].add(value)
+
+    # Past the proxy, since only PostgreSQL lets a reader set a function's cost.
+    where = {"host": redshift.host, "port": redshift.postgres_port, "dbname": redshift.database}
+    with psycopg.connect(**where, user=user) as reader:
+        reader.execute(SPY)
+        reader.add_notice_handler(record)
+        for query in QUERIES:
+            found.append(defaultdict(set))
+            reader.execute(query.format(spies=spies, names=", ".join(f'"{n}"' for n in names)))
+    return found
+
+
+def types(world):
+    return world.sql(
+        "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
+        "WHERE attrelid = CAST('secure_sales.orders' AS regclass) ORDER BY attnum"
+    )
+
+
+@pytest.mark.parametrize("guarded", [False, True], ids=["not guarded", "guarded"])
+def test_only_a_guard_keeps_hidden_values_from_a_predicate_that_runs_first(world, guarded):
+    world.deploy(EVERY_TYPE + GUARDED * guarded)
+    create_every_type(world)
+    world.users("cy", "di")
+    world.grant("cy", table="sales.other")
+    world.grant("di", expires_at="2099-01-01")
+    world.sql("UPDATE glueshift.grants SET expires_at = '2020-01-01' WHERE user_name = 'di'")
+
+    everything = spied(world, "bo")
+    assert [list(map(len, seen.values())) for seen in everything] == [[2] * len(COLUMNS)] * 3
+    of_ana, of_others = spied(world, "ana"), [spied(world, user) for user in ("cy", "di")]
+    world.sql("INSERT INTO glueshift.table_closures VALUES ('sales.orders')")
+    of_others += [spied(world, user) for user in ("ana", "bo")]
+    world.sql("DELETE FROM glueshift.table_closures")
+    if not guarded:
+        assert [of_ana, *of_others] == [everything] * 5
+        return
+    assert of_others == [[{}] * 3] * 4
+    world.revoke("bo")
+    world.grant("bo", "US")
+    for mine, theirs, both in zip(of_ana, spied(world, "bo"), everything, strict=True):
+        assert mine["region"] == {"EU"}
+        assert mine == {name: values - theirs[name] for name, values in both.items()}
+
+
+def test_a_bare_column_leaks_and_the_others_do_not(orders):
+    orders.deploy(BY_REGION + GUARDED + 'bare_columns = ["amount"]')
+    assert orders.rows("ana") == EU_ROWS
+    for seen in spied(orders, "ana"):
+        assert seen == {"id": {"1", "3"}, "region": {"EU"}, "amount": {"10", "20", "30", "40"}}
+
+
+@pytest.mark.parametrize(
+    ("rules", "record_type", "expected"),
+    [(BY_REGION, "EU", EU_ROWS), ('[[tables]]\nmatch = "sales.*"\n', "orders", ROWS)],
+    ids=["by column", "by table name"],
+)
+def test_the_guard_holds_with_no_filter_at_all(world, rules, record_type, expected):
+    """The worst that a planner could do. PostgreSQL's would put a simple filter first."""
+    world.deploy(rules + GUARDED)
+    with world.statements() as sent:
+        world.create()
+    (definition,) = (sql for sql in sent if sql.startswith("CREATE VIEW"))
+    world.users("ana", "bo", "cy")
+    world.grant("ana", record_type)
+    world.grant("bo")
+    world.grant("cy", "other")
+    assert [world.rows(user) for user in ("ana", "bo", "cy")] == [expected, ROWS, []]
+
+    unfiltered = definition.rpartition("\nWHERE ")[0].replace("CREATE", "CREATE OR REPLACE")
+    world.sql(unfiltered)
+    for user, rows in {"ana": expected, "bo": ROWS, "cy": []}.items():
+        assert world.rows(user) == rows + [(None, None, None)] * (len(ROWS) - len(rows))
+    assert not re.search("SELECT|EXISTS", definition.split("SELECT", 1)[1].split("\nFROM ")[0])
+
+
+def test_repeated_grants_double_nothing_and_any_name_may_be_a_columns(world):
+    names = ["key", "copy", "granted", "whole_table", "listed", "record_type", "all_rows"]
+    columns = dict.fromkeys([*names, "table_name", "region"], "string")
+    rows = [(*[str(number)] * 8, region) for number, region in enumerate(["EU", "US", None])]
+    world.deploy(BY_REGION + GUARDED)
+    world.create(columns=columns, rows=rows)
+    world.users("ana", "bo")
+    for table in ("sales.orders", "sales.*"):
+        world.grant("ana", "EU", table=table)
+        world.grant("bo", "EU", table=table)
+        world.grant("bo", table=table)
+    world.sql("INSERT INTO glueshift.grants SELECT * FROM glueshift.grants")
+    assert (world.rows("ana"), world.rows("bo")) == (rows[:1], rows)
+
+
+@pytest.mark.parametrize("storage", ["materialized_view", "table"])
+def test_turning_it_on_or_off_changes_no_type_row_or_copy(world, storage):
+    def served():
+        own = world.sql("SELECT * FROM public.own", "ana")
+        rows = [world.rows("ana"), world.rows("bo"), own]
+        return types(world), rows, world.copies(), world.status()["state"]
+
+    rules = f'{EVERY_TYPE}storage = "{storage}"\n'
+    world.deploy(rules)
+    create_every_type(world)
+    world.sql("GRANT CREATE ON SCHEMA public TO ana")
+    world.sql("CREATE VIEW public.own AS SELECT * FROM secure_sales.orders", "ana")
+    before = served()
+    for guard, regions in ((GUARDED, {"EU"}), ("", {"EU", "US"})):
+        with world.statements() as sent:
+            world.deploy(rules + guard)
+        assert served() == before
+        assert not [sql for sql in sent if re.match("REFRESH|CREATE (MAT|TABLE)|DROP", sql)]
+        assert spied(world, "ana")[0]["region"] == regions
