@@ -5,8 +5,6 @@ CREATE VIEW {view} AS {query};
 CREATE OR REPLACE VIEW {view} AS {query};
 
 -- name: filtered_rows
--- The filter is of uncorrelated subqueries, never a join: keys are not enforced, and a repeated
--- grant must not double a sum. Only a guarded view has joins, and they decide no row.
 SELECT {columns}
 FROM {copy} AS "copy"{joins}
 WHERE {filter};
@@ -26,11 +24,18 @@ EXISTS (
         AND (all_rows OR (record_type_column = '' AND record_type || '.' = {record_type} || '.'))
 );
 
--- name: granted_record_types
-SELECT record_type AS "key" FROM {grants} AND record_type_column = {record_type_column};
+-- name: holds_record_type
+-- A subquery, not a join: keys are not enforced, and a repeated grant must not double a sum.
+"copy".recordtype IN (SELECT record_type FROM {grants} AND record_type_column = {column});
 
--- name: key_is_listed
-{key} IN ({keys});
+-- name: key_of_row
+-- For a reader of all rows every row has the blank key, which no granted record type can be. So
+-- one join serves both kinds of grant, where two took a quarter longer.
+COALESCE((SELECT MAX(CAST('' AS VARCHAR(256))) FROM {grants} AND all_rows), "copy".recordtype);
+
+-- name: keys_of_grants
+SELECT CASE WHEN all_rows THEN '' ELSE record_type END AS "key"
+FROM {grants} AND (all_rows OR record_type_column = {column});
 
 -- name: join_keys
 -- DISTINCT, so that a row finds one match at most.

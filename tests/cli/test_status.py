@@ -100,3 +100,20 @@ def test_a_sweep_that_takes_several_calls_keeps_its_options_and_problems(cli, mo
         (True, None),
     ]
     assert reply["problems"] == ["first", "both", "last"]
+
+
+def test_status_says_who_still_serves_and_when_a_failure_began(orders, cli, monkeypatch):
+    orders.create("sales.broken", {"id": "bigint"}, [(1,)])
+    broken, ready = json.loads(cli("status", "--json").stdout)["tables"]
+    assert (ready["serving"], ready["failing_since"], ready["next_try_at"]) == (True, None, None)
+    assert broken["failing_since"] < broken["next_try_at"]
+    _, first, second, _ = cli("status").output.splitlines()
+    assert (first.split()[2], second.split()[2]) == ("no", "yes")
+    assert first.endswith(f"since {broken['failing_since']}. Next try at {broken['next_try_at']}.")
+
+    older = Remote("glueshift", orders.sandbox.session).status()
+    for table in older["tables"]:
+        del table["serving"], table["failing_since"], table["next_try_at"]
+    monkeypatch.setattr(Remote, "status", lambda _: older)
+    assert cli("status").output.splitlines()[1].split()[2] == "?"
+    assert json.loads(cli("status", "--json").stdout)["tables"][0]["serving"] is None

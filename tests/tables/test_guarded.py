@@ -98,9 +98,9 @@ def test_only_a_guard_keeps_hidden_values_from_a_predicate_that_runs_first(world
     everything = spied(world, "bo")
     assert [list(map(len, seen.values())) for seen in everything] == [[2] * len(COLUMNS)] * 3
     of_ana, of_others = spied(world, "ana"), [spied(world, user) for user in ("cy", "di")]
-    world.sql("INSERT INTO glueshift.table_closures VALUES ('sales.orders')")
+    world.ask("close", table="sales.orders")
     of_others += [spied(world, user) for user in ("ana", "bo")]
-    world.sql("DELETE FROM glueshift.table_closures")
+    world.ask("reopen", table="sales.orders")
     if not guarded:
         assert [of_ana, *of_others] == [everything] * 5
         return
@@ -144,9 +144,9 @@ def test_the_guard_holds_with_no_filter_at_all(world, rules, record_type, expect
 
 
 def test_repeated_grants_double_nothing_and_any_name_may_be_a_columns(world):
-    names = ["key", "copy", "granted", "whole_table", "listed", "record_type", "all_rows"]
+    names = ["key", "copy", "granted", "both_keys", "listed", "record_type", "all_rows"]
     columns = dict.fromkeys([*names, "table_name", "region"], "string")
-    rows = [(*[str(number)] * 8, region) for number, region in enumerate(["EU", "US", None])]
+    rows = [(*[str(number)] * 8, region) for number, region in enumerate(["EU", "US", "", None])]
     world.deploy(BY_REGION + GUARDED)
     world.create(columns=columns, rows=rows)
     world.users("ana", "bo")

@@ -17,7 +17,7 @@ from glueshift_cli.remote import Json, Remote
 _STATES = [state.value for state in State if state is not State.GONE]
 _PUBLISHED = (
     *("database", "table", "state", "reason", "view", "refreshed_at"),
-    *("serving", "failing_since", "next_try_at"),  # the first release does not send these
+    *("serving", "failing_since", "next_try_at"),  # an older deployment does not send these
 )
 
 
