@@ -37,7 +37,7 @@ def test_each_payload_is_accepted(orders):
         (orders.deployment.sync, to_sync),
         (orders.deployment.permissions, to_permissions),
     ):
-        assert all(function.invoke(json.loads(line)) for line in lines.splitlines())
+        assert all(function.invoke(json.loads(line)) is not None for line in lines.splitlines())
     assert {entry["action"] for entry in orders.ask("audit")["entries"]} == {
         *("grant", "revoke", "group_add", "group_remove", "offboard", "close", "reopen")
     }

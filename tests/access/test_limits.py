@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from glueshift.access import uploads
-from glueshift.errors import ConflictError, InvalidInputError, TransientError
-from glueshift.warehouse.connection import Connection
+from glueshift.errors import InvalidInputError, TransientError
+from glueshift_sandbox.proxy import _Session
+from glueshift_sandbox.redshift import Refusal
 from tests.world import ROWS
 
 MANY = 7000
@@ -61,41 +62,39 @@ def test_an_upload_past_a_limit_is_refused(orders, monkeypatch):
 
 
 @pytest.fixture
-def lose_commit_reply(monkeypatch):
-    """The next COMMIT arrives, and its reply does not. `then` is raised by all that follows."""
+def cuts(monkeypatch):
+    """Each item put here cuts one connection, after a COMMIT arrived and before its reply left."""
+    waiting, reply = [], _Session._reply
 
-    def arm(then=None):
-        execute, lost = Connection.execute, []
+    def cut(session, kind, body):
+        if waiting and (kind, body) == (b"C", b"COMMIT\0"):
+            raise waiting.pop()
+        return reply(session, kind, body)
 
-        def cut(connection, statement):
-            if lost and then:
-                raise then
-            rows = execute(connection, statement)
-            if statement.text == "COMMIT" and not lost:
-                lost.append(statement)
-                connection.close()
-                raise ConflictError("The connection to Redshift was lost.")
-            return rows
-
-        monkeypatch.setattr(Connection, "execute", cut)
-
-    return arm
+    monkeypatch.setattr(_Session, "_reply", cut)
+    yield waiting
+    assert not waiting
 
 
-def test_a_change_whose_commit_was_not_answered_is_reported_once_as_done(orders, lose_commit_reply):
+def test_a_change_whose_commit_was_not_answered_is_reported_once_as_done(orders, cuts):
     line = b'{"user": "ana", "table": "sales.orders", "all_rows": true}\n'
     for added in (1, 0):
         send(orders, "u", line)
-        lose_commit_reply()
+        cuts.append(ConnectionResetError())
         assert orders.ask("apply", upload="u")["added"] == added
-    lose_commit_reply()
+    cuts.append(ConnectionResetError())
     assert len(orders.revoke("bo")["removed"]) == 1
     assert (orders.rows("ana"), orders.rows("bo")) == (ROWS, [])
     assert [entry["change"] for entry in orders.ask("audit")["entries"]] == [1, 2, 3, 4]
 
 
-def test_where_the_outcome_cannot_be_learned_the_error_says_so(orders, lose_commit_reply):
-    lose_commit_reply(then=TransientError("Cannot reach Redshift."))
+def test_where_the_outcome_cannot_be_learned_the_error_says_so(orders, cuts):
+    def refuse_after_the_cut(user, _):
+        if user == "glueshift_permissions" and not cuts:
+            raise Refusal("57P03", "The database system is shutting down")
+
+    cuts.append(ConnectionResetError())
+    orders.redshift.observers.append(refuse_after_the_cut)
     with pytest.raises(TransientError, match="may have committed"):
         orders.revoke("bo")
     assert orders.rows("bo") == []

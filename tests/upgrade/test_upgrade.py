@@ -131,6 +131,8 @@ def test_an_upgrade_and_a_rollback_keep_rows_and_history_and_load_nothing(releas
     assert loads_during(world, world.roll_back, world.sweep) == []
     assert (seen(world), world.rows("ana", "sales.later")) == (rows, EU_ROWS)
     again = records(world, then)
+    # The release knows when today's grant was logged, but not when it committed.
+    assert again["audit"]["entries"][-1].pop("time") <= recorded["audit"]["entries"][-1]["time"]
     assert again == trimmed(recorded, again)
     finish_load(world)
     assert world.rows("ana", "sales.slow") == [(2, "EU", 20, "y")]
