@@ -112,7 +112,7 @@ def a_readers_query(sandbox: Sandbox) -> Iterator[Figure]:
                 sandbox, user, "secure_sales.guarded", "secure_sales.orders"
             )
             yield Figure(
-                f"The same on a guarded view: reader of {holding}",
+                f"That query on a guarded view: reader of {holding}",
                 f"{guarded / plain:.2f} times ({guarded * 1000:.0f} ms; {plain * 1000:.0f} ms)",
                 f"at most {most} times the plain view",
                 guarded / plain <= most,
