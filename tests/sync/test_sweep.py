@@ -88,7 +88,7 @@ def test_a_silently_filtered_listing_drops_nothing_and_is_reported(orders, glue)
     orders.deploy(sync='delete_grace = "0s"')
     glue.unlisted = {"orders"}
     (problem,) = orders.sweep()["problems"]
-    assert "left out 1 tables that exist, such as sales.orders" in problem
+    assert "left out 1 table, such as sales.orders" in problem
     assert last_metrics(orders)["SweepProblems"] == [1]
     assert orders.status()["state"] == "ready"
     assert orders.rows("ana") == EU_ROWS

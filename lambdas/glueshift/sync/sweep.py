@@ -16,6 +16,7 @@ from glueshift.sync.rollout import roll_out
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.targets import Targets
 from glueshift.table_names import TableName
+from glueshift.text import counted
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 
 _CHUNK = 100  # workers start on a backfill while the rest is still being listed
@@ -158,7 +159,7 @@ class Sweep:
             self._report.queued.update(missing, changed)
         if present:
             self._report.problems.append(
-                f"The listing left out {len(present)} tables that exist, such as {present[0]}, so "
+                f"The listing left out {counted(len(present), 'table')}, such as {present[0]}, so "
                 "new ones may be missed. Check the sync function's rights to list them."
             )
 
