@@ -101,6 +101,9 @@ def use(env, folder):
         "table": "orders",
         "state": "ready",
         "reason": None,
+        "serving": True,
+        "failing_since": None,
+        "next_try_at": None,
         "view": '"secure_sales"."orders"',
     }
 
