@@ -96,6 +96,15 @@ def test_a_swap_closes_the_table_until_it_is_undone_or_the_table_is_made_anew():
     assert shown(synced(iceberg(SWAPPED, uuid="new"), NO_SSN, closed)) == ["dept", "region"]
 
 
+def test_following_a_swapped_field_to_its_new_name_is_no_acceptance():
+    """Dormant grants of `dept` were made for the other field."""
+    by_dept = 'record_type_column = "dept"\n'
+    existing = synced(iceberg(FIRST), NO_SSN)
+    assert shown(synced(iceberg(SWAPPED, FIRST), by_dept, existing)) == []
+    accepted = by_dept + "field_ids = { dept = 1 }"
+    assert shown(synced(iceberg(SWAPPED, FIRST), accepted, existing)) == list(SWAPPED)
+
+
 def test_a_view_that_remembers_nothing_goes_by_the_catalogs_earlier_schemas():
     old = stored(synced(iceberg(FIRST), NO_SSN), memory=None)
     assert shown(synced(iceberg(SWAPPED, FIRST), NO_SSN, old)) == []

@@ -20,7 +20,9 @@ class Memory:
     uuid: str | None = None
     created: float | None = None
     names: frozenset[Naming] = frozenset()  # of fields that are hidden, renamed or the record type
-    record_type: int | None = None  # the field that grants are compared with
+    # What grants name, and the field that they are compared with. Under another name the same
+    # field meets other grants.
+    record_type: tuple[str, int] | None = None
     waived: frozenset[Naming] = frozenset()  # given up before there was a memory, and harmless
 
     def is_of(self, source: SourceTable) -> bool:
@@ -44,7 +46,8 @@ class Memory:
             frozenset((number, tuple(path)) for number, *path in stored[key])
             for key in ("names", "waived")
         )
-        return cls(stored["uuid"], stored["created"], names, stored["record_type"], waived)
+        record_type = tuple(stored["record_type"]) if stored["record_type"] else None
+        return cls(stored["uuid"], stored["created"], names, record_type, waived)
 
 
 def follow(
@@ -73,6 +76,7 @@ def follow(
     ids, allowed = source.lineage.ids, policy.restrictions
     label = allowed.rows.column
     record_type = next((n for path, n in ids.items() if ".".join(path) == label), None)
+    compared = (label, record_type) if label and record_type is not None else None
     if remembered is None:
         remembered = Memory()
         if unchanged and memory is None:
@@ -82,16 +86,16 @@ def follow(
                 for number, path in source.lineage.names
                 if ids.get(path) != number and not (allowed.shows(path) or allowed.excludes(path))
             )
-            remembered = Memory(record_type=record_type, waived=frozenset(waived))
+            remembered = Memory(record_type=compared, waived=frozenset(waived))
     names = source.lineage.names | remembered.names
     renamed = _renamed(source, ids, names - remembered.waived)
     goal = desire(source, policy, renamed)
 
     if label and record_type is not None:
         others = {number for number, path in names if ".".join(path) == label} - {record_type}
-        accepted = record_type == remembered.record_type or (label, record_type) in allowed.ids
+        accepted = compared == remembered.record_type or compared in allowed.ids
         if accepted or not others:
-            remembered = replace(remembered, record_type=record_type)
+            remembered = replace(remembered, record_type=compared)
         elif not (isinstance(goal, Hold) and goal.closed):
             reason = (
                 f"The record-type column {label!r} is now another Iceberg field (id {record_type}, "
