@@ -25,11 +25,17 @@ class Readers:
         for connection in self._connections.values():
             connection.close()
 
+    def run(self, user, statement):
+        """None is the administrator. A session outlives a change of its user's name."""
+        return self._connections[user].execute(statement.encode())
+
     def rows(self, user, table="sales.orders"):
         """Each row as a dict. None if the user has no such view to read."""
-        query = f"SELECT * FROM {self._world.view(table)} ORDER BY id"
+        return self.read(user, self._world.view(table))
+
+    def read(self, user, view):
         try:
-            cursor = self._connections[user].execute(query.encode())
+            cursor = self.run(user, f"SELECT * FROM {view} ORDER BY id")
         except (errors.UndefinedTable, errors.InvalidSchemaName, errors.InsufficientPrivilege):
             return None
         names = [column.name for column in cursor.description]
@@ -37,4 +43,4 @@ class Readers:
 
     def back_doors(self, user):
         """The copies and external tables that the user could read without a query view."""
-        return self._connections[None].execute(_READABLE.format(user=user).encode()).fetchall()
+        return self.run(None, _READABLE.format(user=user)).fetchall()

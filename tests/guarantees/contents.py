@@ -1,0 +1,108 @@
+"""The model's lake: a table's fields and rows at one moment. It imports nothing it checks."""
+
+import json
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+FILTERS = ("region", "dept")
+COLUMNS = (*FILTERS, "ssn", "note")
+TYPES = {"string": str, "bigint": int, "double": float}
+# One column is a struct, or else a string that holds the same fields as JSON.
+PERSON, STRUCT, PARTS = "person", "struct<city:string,ssn:string>", ("city", "ssn")
+_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Field:
+    id: int  # numbered as Iceberg numbers them
+    kind: str
+    names: frozenset[str]  # all that it has had
+    marked: bool
+
+
+@dataclass(frozen=True)
+class Contents:
+    """No row id is ever used again, so a row tells which moment it is from.
+
+    A field that was born to filter holds 1, 2, 3 or NULL, like the others of its sort, so a grant
+    that strays to another one shows. Every other value is a mark: a number that occurs only once.
+    """
+
+    serial: int = 0
+    fields: dict[str, Field] = field(default_factory=dict)
+    last_id: int = 1  # the column `id` is field 1
+    bearers: dict[str, tuple] = field(
+        default_factory=dict
+    )  # the ids that a name has meant, in order
+
+    def adding(self, name, kind):
+        new = Field(self.last_id + 1, kind, frozenset({name}), marked=name not in FILTERS)
+        return replace(self._with(self.fields | {name: new}), last_id=new.id)
+
+    def dropping(self, name):
+        return self._with({other: one for other, one in self.fields.items() if other != name})
+
+    def swapping(self, first, second):
+        """Two names trade places, which is a plain rename if the table has only one of them."""
+        names = {first: second, second: first}
+        moved = {names.get(name, name): one for name, one in self.fields.items()}
+        return self._with({n: replace(one, names=one.names | {n}) for n, one in moved.items()})
+
+    def without_past(self):
+        """Outside Iceberg a column is only its name."""
+        fields = {name: replace(one, names=frozenset({name})) for name, one in self.fields.items()}
+        return replace(self, bearers={})._with(fields)
+
+    def _with(self, fields):
+        bearers = {
+            name: tuple(dict.fromkeys([*self.bearers.get(name, ()), one.id]))
+            for name, one in fields.items()
+        }
+        return replace(self, fields=fields, bearers=self.bearers | bearers)
+
+    @property
+    def kinds(self):
+        return {"id": "bigint"} | {name: one.kind for name, one in self.fields.items()}
+
+    @cached_property
+    def stored(self):
+        """The rows as the files hold them."""
+        return [
+            {"id": self.serial * 10 + n} | {name: self._cell(n, name) for name in self.fields}
+            for n in range(_ROWS)
+        ]
+
+    @cached_property
+    def rows(self):
+        """The rows by label: a struct's field is `person.city`."""
+        rows = [dict(row) for row in self.stored]
+        for row in rows:
+            if isinstance(row.get(PERSON), dict):
+                row |= {f"{PERSON}.{part}": value for part, value in row.pop(PERSON).items()}
+        return rows
+
+    @staticmethod
+    def serial_of(row):
+        return row["id"] // 10
+
+    def marks_outside(self, labels):
+        for n in range(_ROWS):
+            for name, one in self.fields.items():
+                if name in labels:
+                    continue
+                if name == PERSON:
+                    parts = (i for i, part in enumerate(PARTS) if f"{name}.{part}" not in labels)
+                    yield from (str(self._mark(n, one, i)) for i in parts)
+                elif one.marked:
+                    yield str(self._mark(n, one))
+
+    def _cell(self, n, name):
+        one = self.fields[name]
+        if name == PERSON:
+            parts = {part: str(self._mark(n, one, i)) for i, part in enumerate(PARTS)}
+            return parts if one.kind == STRUCT else json.dumps(parts)
+        value = self._mark(n, one) if one.marked else (n + self.serial + one.id) % 4
+        return TYPES[one.kind](value) if value else None
+
+    def _mark(self, n, one, part=0):
+        return int(f"9{self.serial:04}{one.id:03}{part}{n}")

@@ -1,0 +1,176 @@
+"""Steps that change the configuration, or the stack itself."""
+
+import json
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+
+from glueshift.config import parse_config
+from glueshift.errors import GlueshiftError
+from glueshift_sandbox.redshift import Refusal
+from glueshift_sandbox.stacks import Stacks
+from tests.guarantees.contents import COLUMNS
+from tests.guarantees.machine import checks
+from tests.guarantees.machine.history import AUDITOR, GRACE, MAX_AGE, PREFIXES, step
+
+
+def _other_storage(table):
+    return {"storage": "table" if table.policy.storage != "table" else "materialized_view"}
+
+
+def _any_change(h, table):
+    policy = table.policy
+    changes = [
+        {"excluded": frozenset(h.chance.sample(COLUMNS, h.pick([0, 1, 2])))},
+        {"excluded": frozenset({"ssn"})},
+        {"record_type_column": h.pick(["dept", "region", None])},
+        _other_storage(table),
+        {"only_city": not policy.only_city},
+        {"in_scope": not policy.in_scope},
+    ]
+    return h.pick(changes)
+
+
+def _stricter(h, table):
+    """Hides one more of the columns that a reader gets now, if there is one."""
+    rows = [row for view in h.views(table) for row in h.readers.read(AUDITOR, view) or []]
+    shown = [name for name in COLUMNS if any(row.get(name) is not None for row in rows)]
+    return {"excluded": table.policy.excluded | {h.pick(shown)}} if shown else None
+
+
+@step(3)
+def deploy(h):
+    table = h.pick(h.tables)
+    _update(h, table, _any_change(h, table))
+
+
+@step(1)
+def leave_scope(h):
+    _update(h, h.pick(h.tables), {"in_scope": False})
+
+
+@step(4, when=lambda h: not all(table.policy.in_scope for table in h.tables))
+def bring_into_scope(h):
+    _update(h, h.pick([t for t in h.tables if not t.policy.in_scope]), {"in_scope": True})
+
+
+@step(3, when=lambda h: h.transactions.tables)
+def deploy_over_a_locked_view(h):
+    table = h.pick([table for table in h.tables if table.name in h.transactions.tables])
+    if change := _stricter(h, table):
+        h.note("stricter rules for a locked view")
+    _update(h, table, change or _any_change(h, table))
+
+
+@step(1)
+def deploy_while_redshift_refuses(h):
+    table = h.pick(h.tables)
+    _update(h, table, _stricter(h, table) or _any_change(h, table), refused=True)
+
+
+@step(1)
+def switch_long_running(h):
+    table = h.pick(h.tables)
+    _update(h, table, {"long_running": not table.policy.long_running})
+
+
+@step(1, when=lambda h: any(table.served for table in h.tables))
+def remove_rule_during_load(h):
+    """A change of storage calls for a new copy, whose load is left running."""
+    table = h.pick([table for table in h.tables if table.served])
+    _update(h, table, {"long_running": True} | _other_storage(table))
+    h.drain()
+    if h.loads:
+        h.note("rules removed during a load")
+    _update(h, table, {"long_running": False})
+
+
+@step(1)
+def switch_guard(h):
+    table = h.pick(h.tables)
+    _update(h, table, {"guarded": not table.policy.guarded})
+
+
+def _unaccepted(h):
+    return [t for t in h.tables if t.contents and t.policy.unaccepted(t.contents)]
+
+
+@step(3, when=_unaccepted)
+def accept_field_ids(h):
+    table = h.pick(_unaccepted(h))
+    policy = table.policy
+    _update(h, table, {"field_ids": policy.field_ids | policy.unaccepted(table.contents)})
+
+
+@step(1)
+def change_prefix(h):
+    _update(h, h.tables[0], {}, prefix=next(one for one in PREFIXES if one != h.prefix))
+
+
+@step(1)
+def delete_stack(h):
+    while h.loads:  # they run with the stack's secret
+        h.finish_load()
+    deployment = h.world.deployment
+    deployment.sync.invoke({"RequestType": "Delete", "ResourceProperties": {"Step": "rollout"}})
+    deployment.setup.invoke({"RequestType": "Delete"})
+    h.sandbox.remove(deployment)
+    h.deployed = False
+
+
+@step(8, when=lambda h: not h.deployed, needs_stack=False)
+def redeploy_stack(h):
+    table = h.pick(h.tables)
+    change = h.pick(
+        [{"excluded": table.policy.excluded | {h.pick(COLUMNS)}}, _any_change(h, table)]
+    )
+    h.note("rules changed", table, change)
+    table.policy = replace(table.policy, **change)
+    create_stack(h)
+    h.follow()
+
+
+def create_stack(h):
+    config = _config({table.name: table.policy for table in h.tables}, h.prefix)
+    h.world.deployment = h.sandbox.deploy(config, roll_out=False)
+    checks.nobody_sees_too_much(h)  # after the set-up step, the views are still closed
+    h.world.deployment.roll_out()
+    h.deployed = True
+    checks.nobody_sees_too_much(h)
+
+
+def _update(h, table, change, prefix=None, refused=False):
+    policy, prefix = replace(table.policy, **change), prefix or h.prefix
+    h.note("rules changed", table, change, prefix)
+    config = _config({t.name: t.policy for t in h.tables} | {table.name: policy}, prefix)
+    try:
+        with _refusing(h.world) if refused else nullcontext():
+            Stacks(h.sandbox).deploy(config)
+    except GlueshiftError:
+        if not refused:  # a reader's lock is no excuse
+            raise
+        h.note("deploys rolled back")
+    else:
+        table.policy, h.prefix = policy, prefix
+    checks.nobody_sees_too_much(h)  # before any worker could put it right
+    h.follow()
+
+
+def _config(policies, prefix):
+    outside = [f"sales.{name}" for name, policy in policies.items() if not policy.in_scope]
+    lines = ["[deployment]", f'view_schema_prefix = "{prefix}"', "[sync]", 'databases = ["sales"]']
+    lines += [f'delete_grace = "{GRACE}s"', f'max_age = "{MAX_AGE}s"']
+    lines += [f"exclude = {json.dumps(outside)}"] if outside else []
+    return parse_config("\n".join([*lines, *(p.rule(name) for name, p in policies.items())]))
+
+
+@contextmanager
+def _refusing(world):
+    def refuse(user, _):
+        if user == world.deployment.config.names.sync_user:
+            raise Refusal("42501", "permission denied")
+
+    world.redshift.observers.append(refuse)
+    try:
+        yield
+    finally:
+        world.redshift.observers.remove(refuse)

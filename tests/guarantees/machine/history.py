@@ -1,0 +1,165 @@
+"""One random history: the sandbox beside the model of it, and the mishaps of events and workers."""
+
+import itertools
+import json
+from dataclasses import dataclass
+
+import psycopg
+
+from glueshift_sandbox.aws import refuse
+from glueshift_sandbox.postgres import OWNER
+from tests.guarantees.crashing import dying_after
+from tests.guarantees.grants import Grants, Group, User
+from tests.guarantees.machine.transactions import Transactions
+from tests.guarantees.model import Table
+from tests.guarantees.readers import Readers
+
+GRACE, MAX_AGE = 3600, 24 * 3600
+PREFIXES = ("secure_", "safe_")
+AUDITOR = "cy"  # always has all rows
+GROUP = Group("team")
+# Real time passes too, so the clock never stops this close before an expiry.
+_MARGIN = 600
+
+_GETDATE = """
+    CREATE OR REPLACE FUNCTION pg_catalog.getdate() RETURNS timestamp STABLE LANGUAGE sql
+    AS $$ SELECT date_trunc('second', statement_timestamp()::timestamp + interval '{} s') $$
+"""
+
+
+@dataclass(frozen=True)
+class Step:
+    run: object
+    weight: int
+    possible: object
+
+
+STEPS = []
+
+
+def step(weight=1, when=lambda history: True, needs_stack=True):
+    """Declares a kind of step, and how many of it each deck holds."""
+
+    def declare(run):
+        STEPS.append(Step(run, weight, lambda h: (h.deployed or not needs_stack) and when(h)))
+        return run
+
+    return declare
+
+
+class History:
+    def __init__(self, world, chance, counts):
+        self.world, self.chance, self.counts = world, chance, counts
+        self.sandbox, self.pick = world.sandbox, chance.choice
+        self.log = []
+        self.serials = itertools.count(1)
+
+        self.tables = [Table("orders"), Table("returns", iceberg=True)]
+        self.users = {name: User(name, name) for name in ("ana", "bo", AUDITOR)}
+        self.grants = Grants()
+        self.prefix, self.deployed = PREFIXES[0], False
+        self.dependents = {}  # a reader's own view -> the table under it
+        self.sightings = []  # for the audit to account for later
+
+        self.delayed, self.delivered, self.loads = [], [], []
+        self.sandbox.data_api.start = self.loads.append
+        self.sandbox.aws.imitations.insert(0, self._data_api_right)
+        world.users(*self.users)
+        self.readers = Readers(world, *self.users)
+        self.transactions = Transactions(world, AUDITOR)
+        self.pass_time(0)
+
+    def close(self):
+        self.transactions.close()
+        self.readers.close()
+
+    def note(self, what, *details):
+        """For the counts, and for the story that a failure tells."""
+        self.counts[what] += 1
+        self.log.append(" ".join(map(str, [what, *details])))
+
+    def views(self, table):
+        """Glueshift's, under every prefix, whether they exist or not."""
+        return [f'"{prefix}sales"."{table.name}"' for prefix in PREFIXES]
+
+    def pass_time(self, seconds):
+        now = self.grants.now + seconds
+        for expiry in sorted(self.grants.expiries.values()):
+            if now < expiry < now + _MARGIN:
+                now = expiry
+        self.world.clock.advance(now - self.grants.now)
+        self.grants.now = now
+        redshift = self.world.redshift
+        with psycopg.connect(
+            host=redshift.host, port=redshift.postgres_port, dbname=redshift.database, user=OWNER
+        ) as server:
+            server.execute(_GETDATE.format(self.world.clock.skipped).encode())
+
+    def _data_api_right(self, call, forward):
+        """The stack grants it only while some rule is long_running."""
+        if call.service == "redshift-data" and not any(
+            rule.long_running for rule in self.world.deployment.config.rules
+        ):
+            return refuse("AccessDeniedException", "The role may not use the Data API")
+        return forward()
+
+    # Events
+
+    def dispatch(self, events, fate=None):
+        fate = fate or self.pick(["delivered", "delivered", "delayed", "lost"])
+        for event in events:
+            self.note(f"events {fate}")
+            if fate == "delivered":
+                self.deliver(next(self.serials), event)
+            elif fate == "delayed":
+                self.delayed.append((next(self.serials), event))
+
+    def deliver(self, number, event):
+        if any(other > number for other, _ in self.delivered):
+            self.note("events reordered")
+        self.delivered.append((number, event))
+        self.sandbox.deliver(event)
+
+    # Workers
+
+    def follow(self):
+        """What the workers do straight after a change: everything, nothing, or die part-way."""
+        sequel = self.pick([self.drain, self.drain, self.crash, None])
+        if sequel and self.deployed:
+            sequel()
+
+    def drain(self):
+        while self.work_once():
+            pass
+
+    def crash(self):
+        with dying_after(span := self.chance.randint(1, 20)) as life:
+            self.drain()
+        if life.over:
+            self.note("crashes", "after", span)
+
+    def work_once(self):
+        deployment = self.world.deployment
+        message = deployment.queue.receive()
+        if message is None:
+            return False
+        locked = bool(self.transactions.tables)
+        self.note("messages handled", json.loads(message.body)["table"])
+        if deployment.sync.invoke(message.as_event())["batchItemFailures"]:
+            assert locked, self.world.statuses()
+            self.note("workers held up by a reader")
+        else:
+            deployment.queue.delete(message)
+        return True
+
+    def sweep(self):
+        locked = bool(self.transactions.tables)
+        reply = self.world.sweep(settle=False)
+        assert reply["complete"]
+        assert locked or reply["problems"] == []
+
+    def finish_load(self, fate=None):
+        with self.world.holding_events() as events:
+            self.loads.pop(0)()
+        self.note("loads finished")
+        self.dispatch(events, fate)
