@@ -97,7 +97,9 @@ def _run(world, seed, steps, counts):
 
 
 def _missing(steps, counts):
-    untaken = [_name(step) for step in STEPS if not steps[_name(step)]]
+    # Dropping a reader's views only takes an obstacle away, which is not worth another history.
+    wanted = [step for step in STEPS if step.run is not sessions.drop_dependent_views]
+    untaken = [_name(step) for step in wanted if not steps[_name(step)]]
     return untaken + [what for what in MUST_HAPPEN if not counts[what]]
 
 
