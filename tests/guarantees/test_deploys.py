@@ -224,3 +224,21 @@ def test_status_says_whether_a_failed_table_still_serves_and_since_when_it_fails
     orders.update(columns=ORDERS, rows=ROWS)
     last = orders.status()
     assert (last["serving"], last["failing_since"], last["next_try_at"]) == (True, None, None)
+
+
+def test_a_purge_that_cannot_drop_the_view_leaves_it_closed(orders):
+    with reading(orders, ["sales.orders"]):
+        orders.deploy(sync='exclude = ["sales.orders"]')
+        orders.deployment.sync.invoke({"action": "purge", "tables": ["sales.orders"]})
+        orders.settle()
+        assert (orders.rows("bo"), orders.status()["serving"]) == ([], False)
+
+
+def test_a_locked_hudi_table_that_hides_nothing_stays_open_through_a_deploy(orders):
+    rules = BY_REGION + 'exclude_columns = ["*email*"]'
+    orders.deploy(rules)
+    orders.create("sales.hudi", {"_hoodie_record_key": "string", "region": "string"}, [("1", "EU")])
+    orders.grant("ana", "EU", table="sales.hudi")
+    with reading(orders, ["sales.hudi"]):
+        orders.deploy(rules, 'exclude = ["sales.other"]')
+        assert orders.rows("ana", "sales.hudi") == [("1", "EU")]

@@ -61,7 +61,9 @@ class Deployed:
 
 
 def _why_dormant(grant: Json, outcome: Outcome) -> str | None:
-    rows = outcome.protection and outcome.protection.rows
+    before, rows = outcome.before.rows, outcome.protection and outcome.protection.rows
+    if not before or not (grant["all_rows"] or grant["record_type_column"] == str(before)):
+        return None  # a grant on DB.* that is active through another table
     if not rows:
         return f"{outcome.table} would be {'dropped' if outcome.action == 'drop' else 'closed'}"
     if grant["all_rows"] or grant["record_type_column"] == str(rows):

@@ -112,9 +112,9 @@ def hold_by_policy(policy: Policy) -> Hold | None:
     return None
 
 
-def allowed_by(policy: Policy) -> Restrictions | None:
+def allowed_by(policy: Policy, *, idle: bool) -> Restrictions | None:
     """The most that a view may show, whatever the catalog says. None: nothing."""
-    return None if hold_by_policy(policy) else policy.restrictions
+    return None if hold_by_policy(policy) else replace(policy.restrictions, idle=idle)
 
 
 def desire(

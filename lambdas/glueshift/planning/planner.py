@@ -7,7 +7,7 @@ from glueshift.catalog.lookup import SourceTable
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import CopyName, Names, Relation
 from glueshift.planning.comment import ViewComment
-from glueshift.planning.desired import Goal, Hold, Remove, Serve, State
+from glueshift.planning.desired import Goal, Hold, Remove, Serve, State, allowed_by
 from glueshift.planning.existing import Column, Copy, Existing, View
 from glueshift.planning.memory import Memory, follow
 from glueshift.planning.steps import (
@@ -44,9 +44,10 @@ class Target:
     @property
     def allowed(self) -> Restrictions | None:
         """The most that its view may show now. None: nothing."""
-        closed = isinstance(self.goal, Hold) and self.goal.closed
-        idle = isinstance(self.goal, Serve) and self.goal.hides_nothing
-        return None if closed else replace(self.policy.restrictions, idle=idle)
+        goal = self.goal
+        if isinstance(goal, Remove) or (isinstance(goal, Hold) and goal.closed):
+            return None
+        return allowed_by(self.policy, idle=isinstance(goal, Serve) and goal.hides_nothing)
 
     @property
     def glue_database(self) -> str:

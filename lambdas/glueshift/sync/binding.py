@@ -8,7 +8,9 @@ from glueshift.config import Config
 from glueshift.errors import ConflictError, PermanentError
 from glueshift.planning.desired import allowed_by
 from glueshift.planning.planner import is_serving, tighten
+from glueshift.protection import Restrictions
 from glueshift.sync.ledger import Entry, Ledger
+from glueshift.sync.targets import policy_stamp
 from glueshift.table_names import TableName
 from glueshift.warehouse import closures
 from glueshift.warehouse.inventory import inventory, locked_relations, with_columns
@@ -41,9 +43,17 @@ def bind(
     found = inventory(connection, {e.view: name for name, e in entries.items() if e.view})
     closed = closures.closed_tables(connection, by_deploy=True)
     tables = {*found.views, *closed} if only is None else set(only)
+
+    def allowed(name: TableName) -> Restrictions | None:
+        # Only the catalog can show that the rules hide nothing. A worker's finding holds while they
+        # stay the same, and the first release, which wrote no fingerprint, never looked.
+        entry = entries.get(name, Entry(name))
+        judged = entry.fingerprint and entry.policy == policy_stamp(config, name, entry.version)
+        return allowed_by(config.policy(name), idle=bool(judged))
+
     loose, empty = [], tables - found.views.keys()
     for name, existing in with_columns(connection, found, tables & found.views.keys()).items():
-        steps = tighten(name, existing, allowed_by(config.policy(name)))
+        steps = tighten(name, existing, allowed(name))
         loose += [name] if steps else []
         if not is_serving(existing, steps):
             empty.add(name)
@@ -58,7 +68,7 @@ def bind(
         # After a crash and a rollback, the old stamp must not vouch for the changed view.
         ledger.update(name, policy=None, basis=None)
         try:
-            reconciler.tighten(name, allowed_by(config.policy(name)), attempts=1)
+            reconciler.tighten(name, allowed(name), attempts=1)
             withheld.remove(name)
         except (ConflictError, PermanentError):
             failures += 1

@@ -36,6 +36,7 @@ class Outcome:
     reason: str | None
     sql: tuple[str, ...] = ()
     protection: Protection | None = None  # what its view would enforce; None: as it does now
+    before: Protection = CLOSED  # what it enforces now, where that would change
 
 
 class Forecast:
@@ -144,7 +145,10 @@ class Forecast:
             if isinstance(step, Publish) and not step.superseded and existing.views:
                 protection = step.comment.protection
         reason = " ".join(filter(None, [planned.cause, planned.reason])) or None
-        return Outcome(target.table, planned.action, planned.state, reason, tuple(sql), protection)
+        before = next((v.comment.protection for v in existing.views if v.comment), CLOSED)
+        return Outcome(
+            target.table, planned.action, planned.state, reason, tuple(sql), protection, before
+        )
 
 
 def _shown(statement: Statement) -> str:
