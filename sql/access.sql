@@ -105,15 +105,15 @@ INSERT INTO {control}.audit_log (
 -- name: delete_logged_grants
 -- The next six statements replay a change from the audit log, so nothing changes unrecorded.
 DELETE FROM {control}.grants
-USING {control}.audit_log AS logged
-WHERE logged.change_id = %s AND logged.action IN ('grant', 'revoke')
-    AND grants.user_name = logged.user_name
-    AND grants.user_id = logged.user_id
-    AND grants.group_name = logged.group_name
-    AND grants.table_name = logged.table_name
-    AND grants.all_rows = logged.all_rows
-    AND grants.record_type_column = logged.record_type_column
-    AND COALESCE(grants.record_type, '') = COALESCE(logged.record_type, '');
+USING {control}.audit_log
+WHERE audit_log.change_id = %s AND audit_log.action IN ('grant', 'revoke')
+    AND grants.user_name = audit_log.user_name
+    AND grants.user_id = audit_log.user_id
+    AND grants.group_name = audit_log.group_name
+    AND grants.table_name = audit_log.table_name
+    AND grants.all_rows = audit_log.all_rows
+    AND grants.record_type_column = audit_log.record_type_column
+    AND COALESCE(grants.record_type, '') = COALESCE(audit_log.record_type, '');
 
 -- name: insert_logged_grants
 INSERT INTO {control}.grants (
@@ -128,11 +128,11 @@ WHERE change_id = %s AND action = 'grant';
 
 -- name: delete_logged_members
 DELETE FROM {control}.members
-USING {control}.audit_log AS logged
-WHERE logged.change_id = %s AND logged.action = 'group_remove'
-    AND members.user_name = logged.user_name
-    AND members.user_id = logged.user_id
-    AND members.group_name = logged.group_name;
+USING {control}.audit_log
+WHERE audit_log.change_id = %s AND audit_log.action = 'group_remove'
+    AND members.user_name = audit_log.user_name
+    AND members.user_id = audit_log.user_id
+    AND members.group_name = audit_log.group_name;
 
 -- name: insert_logged_members
 INSERT INTO {control}.members (user_name, user_id, group_name)

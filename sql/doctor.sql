@@ -22,11 +22,12 @@ WHERE c.relkind IN ('r', 'v', 'm') AND n.nspname IN ({schemas});
 SELECT DISTINCT CAST(vn.nspname AS TEXT), CAST(v.relname AS TEXT)
 FROM pg_class AS c
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
-JOIN pg_depend AS d ON d.refobjid = c.oid AND d.refclassid = c.tableoid
+JOIN pg_depend AS d ON d.refobjid = c.oid AND d.refclassid = 'pg_catalog.pg_class'::REGCLASS
 JOIN pg_rewrite AS r ON r.oid = d.objid
 JOIN pg_class AS v ON v.oid = r.ev_class
 JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
-WHERE n.nspname = %s AND vn.oid <> n.oid AND STRPOS(pg_get_viewdef(v.oid), 'my_grants') = 0;
+WHERE n.nspname = %s AND vn.oid <> n.oid AND vn.nspname <> 'pg_automv'
+    AND STRPOS(pg_get_viewdef(v.oid), 'my_grants') = 0;
 
 -- name: doctor_external_schemas
 SELECT CAST(schemaname AS TEXT), CAST(databasename AS TEXT), CAST(esoptions AS TEXT)

@@ -1,29 +1,28 @@
 -- name: inspect_table
 -- One round trip for all that the planner needs. It reads only catalog tables, because Redshift
 -- cannot mix those with user tables. Objects are matched by range and position, never by LIKE,
--- where the _ in a name is a wildcard.
+-- where the _ in a name is a wildcard. pg_automv holds the materialized views that Redshift makes
+-- and drops by itself.
 WITH copies AS (
-    SELECT c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner
+    SELECT c.oid AS id, n.nspname, c.relname, c.relkind, c.relowner
     FROM pg_class AS c
     JOIN pg_namespace AS n ON n.oid = c.relnamespace
     WHERE c.relname BETWEEN %s AND %s AND n.nspname = %s
 ), wanted AS (
     SELECT
-        c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner,
-        d.description
+        c.oid AS id, n.nspname, c.relname, c.relkind, c.relowner, d.description
     FROM pg_class AS c
     JOIN pg_namespace AS n ON n.oid = c.relnamespace
     LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
     WHERE c.relname = %s AND (n.nspname = %s OR STRPOS(d.description, %s) > 0)
     UNION
-    SELECT id, class_id, nspname, relname, relkind, relowner, CAST('' AS TEXT)
+    SELECT id, nspname, relname, relkind, relowner, CAST('' AS TEXT)
     FROM copies
     UNION
     SELECT
-        c.oid AS id, c.tableoid AS class_id, n.nspname, c.relname, c.relkind, c.relowner,
-        d.description
+        c.oid AS id, n.nspname, c.relname, c.relkind, c.relowner, d.description
     FROM copies AS k
-    JOIN pg_depend AS p ON p.refobjid = k.id AND p.refclassid = k.class_id
+    JOIN pg_depend AS p ON p.refobjid = k.id AND p.refclassid = 'pg_catalog.pg_class'::REGCLASS
     JOIN pg_rewrite AS r ON r.oid = p.objid
     JOIN pg_class AS c ON c.oid = r.ev_class AND c.oid <> k.id AND c.relowner = k.relowner
     JOIN pg_namespace AS n ON n.oid = c.relnamespace
@@ -51,11 +50,11 @@ SELECT DISTINCT
     CAST('dependent' AS TEXT), CAST(w.nspname AS TEXT), CAST(w.relname AS TEXT), 0,
     CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT)
 FROM wanted AS w
-JOIN pg_depend AS d ON d.refobjid = w.id AND d.refclassid = w.class_id
+JOIN pg_depend AS d ON d.refobjid = w.id AND d.refclassid = 'pg_catalog.pg_class'::REGCLASS
 JOIN pg_rewrite AS r ON r.oid = d.objid
 JOIN pg_class AS c ON c.oid = r.ev_class
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
-WHERE c.oid <> w.id;
+WHERE c.oid <> w.id AND n.nspname <> 'pg_automv';
 
 -- name: inventory
 SELECT CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT), CAST(c.relkind AS TEXT), d.description

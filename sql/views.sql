@@ -57,7 +57,8 @@ SELECT "key" FROM (SELECT 0 AS "key" UNION ALL SELECT 1) AS both_keys WHERE {con
 CASE WHEN {condition} THEN {value} END;
 
 -- name: no_rows
-SELECT {columns} WHERE 1 = 0;
+-- With no FROM it would run on the leader node alone, which lacks some types.
+SELECT {columns} FROM {control}.my_grants WHERE 1 = 0;
 
 -- name: drop_view
 DROP VIEW {view};
@@ -82,3 +83,8 @@ SELECT
     CAST(%s AS TIMESTAMP), CAST(%s AS VARCHAR(1100)), CAST(%s AS VARCHAR(16)),
     CAST(%s AS VARCHAR(1024)), CAST(%s AS VARCHAR(65535)), CAST(%s AS INTEGER)
 FROM (SELECT COUNT(*) AS unused FROM {control}.switch_mutex) AS one_row;
+
+-- name: try_my_grants
+-- Redshift plans a view only when it is read. A my_grants that it cannot plan must fail the deploy,
+-- and not every reader's query.
+SELECT 1 FROM {control}.my_grants LIMIT 1;

@@ -9,11 +9,13 @@ from glueshift_sandbox.dialect import refusal
 
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^'\\]|''|\\.)*'|%s""", re.DOTALL)
 _REPEATED = re.compile(r"(, (?:[^,()]|\([^()]*\))+?)(?:\1(?=[,\s)]|$))+")
-# sqlfluff lacks these forms, from r_GRANT.html and r_DROP_ROLE.html in the Redshift guide.
+# sqlfluff lacks these forms, from r_GRANT.html and r_DROP_ROLE.html in the Redshift guide,
+# and the cast to REGCLASS, which public catalog queries for Redshift use.
 _SQLFLUFF_GAPS = {
+    "::REGCLASS": "",
     r'^(GRANT ROLE "x" TO "x")(, "x")+$': r"\1",
     r'^(DROP ROLE "x") FORCE$': r"\1",
-    r"^GRANT ACCESS SYSTEM TABLE TO ROLE": 'GRANT ROLE "x" TO ROLE',
+    r"^(GRANT|REVOKE) ACCESS (?:SYSTEM TABLE|CATALOG) (TO|FROM) ROLE": r'\1 ROLE "x" \2 ROLE',
 }
 
 

@@ -61,6 +61,10 @@ class Names:
         return f"{self.deployment}_inspector"
 
     @property
+    def catalog_role(self) -> str:
+        return f"{self.deployment}_catalog"
+
+    @property
     def control_schema(self) -> str:
         return self.deployment
 

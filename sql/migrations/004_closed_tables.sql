@@ -71,3 +71,10 @@ GRANT SELECT, DELETE ON {control}.switch_mutex TO {sync};
 
 -- A new stack reopens the deployment from its last step, once every view obeys its rules.
 GRANT SELECT, UPDATE ON {control}.closures TO {sync};
+
+-- Where metadata_security is on, the functions would not see readers' views, or perhaps the users.
+CREATE ROLE {catalog};
+
+GRANT ACCESS CATALOG TO ROLE {catalog};
+
+GRANT ROLE {catalog} TO {sync}, {permissions};

@@ -134,3 +134,15 @@ def test_a_migration_that_stays_blocked_fails_with_the_remedy(orders, holder):
     with pytest.raises(TransientError, match=r"still open.*SVV_TRANSACTIONS.*deploy again"):
         orders.deployment.setup.invoke({"RequestType": "Update"}, context)
     assert (orders.sql(VERSION), orders.rows("bo")) == ([(LATEST,)], ROWS)
+
+
+def test_a_my_grants_that_redshift_cannot_plan_is_never_committed(world):
+    def refuse(_, sql):
+        if sql.startswith("SELECT 1 FROM") and "my_grants" in sql:
+            raise Refusal("XX000", "This type of correlated subquery pattern is not supported")
+
+    world.redshift.observers.append(refuse)
+    with pytest.raises(PermanentError, match="subquery pattern"):
+        world.deploy()
+    installed = world.sql("SELECT MAX(version) FROM glueshift.schema_version")
+    assert installed == [(migrations.latest_version() - 1,)]

@@ -96,3 +96,33 @@ def test_an_uninstall_that_runs_out_of_time_resumes(orders):
     assert (orders.relations("secure_sales"), len(orders.copies())) == ([], 1)
     assert orders.deployment.setup.invoke(payload) == {"complete": True}
     assert orders.copies() == []
+
+
+def test_uninstall_lists_privileges_given_by_hand_before_it_drops_anything(orders, cli):
+    orders.sql("CREATE SCHEMA hr; CREATE TABLE hr.pay (id INT)")
+    given = {
+        "SELECT ON hr.pay {} ROLE glueshift_reader": "role glueshift_reader has SELECT on hr.pay",
+        "USAGE ON SCHEMA hr {} glueshift_sync": "user glueshift_sync has USAGE on the schema hr",
+        "CREATE ON DATABASE dev {} ROLE glueshift_reader": "has CREATE on the database dev",
+        "ASSUMEROLE ON 'arn:x' {} glueshift_sync FOR COPY": "has ASSUMEROLE on arn:x",
+    }
+    for grant in given:
+        orders.sql(f"GRANT {grant.format('TO')}")
+    output = cli("uninstall", "--confirm", "glueshift", status=1).output
+    assert [blocker for blocker in given.values() if blocker not in output] == []
+    assert orders.rows("ana") == EU_ROWS
+
+    for grant in given:
+        orders.sql(f"REVOKE {grant.format('FROM')}")
+    cli("uninstall", "--confirm", "glueshift")
+    assert orders.copies() == []
+
+
+def test_redshifts_automated_views_block_nothing(orders, cli):
+    with psycopg.connect(
+        host="127.0.0.1", port=orders.redshift.postgres_port, dbname="dev", user="admin"
+    ) as server:
+        server.execute("SET allow_system_table_mods = on; CREATE SCHEMA pg_automv")
+        copy = f"glueshift_data.{orders.copies()[0]}"
+        server.execute(f"CREATE VIEW pg_automv.auto_mv_1 AS SELECT id FROM {copy}".encode())
+    assert "auto_mv_1" not in cli("uninstall").output + cli("doctor").output

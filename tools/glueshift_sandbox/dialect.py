@@ -66,6 +66,7 @@ def translate(statement: Statement, names: LongNames) -> str:
     if statement.starts("GRANT|REVOKE"):
         # A built-in role of PostgreSQL marks the holders; svv_user_grants looks for it.
         _replace_all(statement, {"ROLE": "", "ACCESS SYSTEM TABLE": "pg_read_all_stats"})
+        _replace_all(statement, {"ACCESS CATALOG": "pg_read_all_settings"})
     if statement.starts("ALTER DEFAULT PRIVILEGES"):
         _replace_all(statement, {"(?<=TO )ROLE|(?<=FROM )ROLE": ""})
     # The limit tells a group from a role; pg_sandbox.identities looks for it.

@@ -36,7 +36,8 @@ class _Rows(NamedTuple):
 def view_query(names: Names, columns: tuple[Column, ...], comment: ViewComment) -> Sql:
     protection = comment.protection
     if comment.copy is None or protection.rows is None:
-        return fill("no_rows", columns=comma(aliased(_null(c), c.name) for c in columns))
+        nulls = comma(aliased(_null(column), column.name) for column in columns)
+        return fill("no_rows", columns=nulls, control=identifier(names.control_schema))
     rows = _rows(_grants(names, comment.table), comment.table, protection.rows)
     treated = {column.name: column for column in protection.columns}
     guarded = any(column.guarded for column in protection.columns)

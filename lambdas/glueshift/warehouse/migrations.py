@@ -58,12 +58,15 @@ def _try_migration(admin: Connection, number: int) -> ConflictError | None:
     """All or nothing. Returns what got in its way, having let go of every lock."""
     parts = deployment_parts(admin.names)
     try:
-        with admin.transaction(), admin.briefly(_LOCK_WAIT):
-            admin.run("lock_schema_version")
-            if admin.run("schema_version")[0][0] < number:
-                for statement in split_script(_scripts()[number]):
-                    admin.execute(Statement(statement.format_map(parts)))
-                admin.run("record_schema_version", number)
+        with admin.transaction():
+            with admin.briefly(_LOCK_WAIT):
+                admin.run("lock_schema_version")
+                if admin.run("schema_version")[0][0] < number:
+                    for statement in split_script(_scripts()[number]):
+                        admin.execute(Statement(statement.format_map(parts)))
+                    admin.run("record_schema_version", number)
+            if number == latest_version():
+                admin.run("try_my_grants")
     except ConflictError as conflict:
         return conflict
     return None

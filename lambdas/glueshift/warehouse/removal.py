@@ -1,6 +1,8 @@
 """Takes a deployment out of Redshift again. Runs as the administrator, and never cascades."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from glueshift.errors import PermanentError
 from glueshift.object_names import CopyName, Relation
@@ -8,7 +10,15 @@ from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.control_schema import stored_relations
 from glueshift.warehouse.migrations import is_installed
 from glueshift.warehouse.reconciler import TimeLeft
-from glueshift.warehouse.sql import Sql, Statement, deployment_parts, fill, identifier, relation
+from glueshift.warehouse.sql import (
+    Sql,
+    Statement,
+    deployment_parts,
+    fill,
+    identifier,
+    placeholders,
+    relation,
+)
 
 _RESERVE = 60.0
 
@@ -42,12 +52,15 @@ def plan_removal(admin: Connection) -> Removal:
             *control.values(),
             *(fill("drop_schema", schema=identifier(s)) for s in schemas if s in kept),
             fill("revoke_database", database=identifier(admin.endpoint.database), **parts),
-            *(fill("drop_role", role=parts[role]) for role in ("reader", "inspector")),
+            fill("revoke_system_tables", **parts),
+            fill("revoke_catalog", **parts),
+            *(fill("drop_role", role=parts[role]) for role in ("reader", "inspector", "catalog")),
             *(fill("drop_user", user=parts[user]) for user in ("sync", "permissions")),
         ],
         blockers=[
             *(f"{r.schema}.{r.name} depends on one of its objects" for r in sorted(dependents)),
             *(f"{r.schema}.{r.name} is someone else's, in one of its schemas" for r in strangers),
+            *_stray_privileges(admin, set(schemas)),
         ],
     )
 
@@ -57,7 +70,8 @@ def remove(admin: Connection, time_left: TimeLeft) -> bool:
     removal = plan_removal(admin)
     if removal.blockers:
         raise PermanentError(
-            f"Nothing was removed: {'; '.join(removal.blockers[:10])}. Drop or move those first."
+            f"Nothing was removed: {'; '.join(removal.blockers[:10])}. "
+            "Drop, move or revoke those first."
         )
     for sql in removal.data:
         if time_left() < _RESERVE:
@@ -67,6 +81,40 @@ def remove(admin: Connection, time_left: TimeLeft) -> bool:
         for sql in removal.control:
             admin.execute(Statement(sql))
     return True
+
+
+def _stray_privileges(admin: Connection, schemas: set[str]) -> list[str]:
+    """Those given by hand. Redshift drops no user or role that still has a privilege.
+
+    https://github.com/awslabs/amazon-redshift-utils/issues/654
+    """
+    names = admin.names
+    ours = {("user", names.sync_user), ("user", names.permissions_user)}
+    ours |= {("role", r) for r in (names.reader_role, names.inspector_role, names.catalog_role)}
+
+    def held(template: str) -> Iterator[list[Any]]:
+        rows = admin.run(template, *(name for _, name in ours), holders=placeholders(len(ours)))
+        return ([f"the {kind} {name}", *rest] for kind, name, *rest in rows if (kind, name) in ours)
+
+    strays = {f"{who} has ASSUMEROLE on {arn}" for who, arn in held("held_on_iam_roles")}
+    for template, target in {
+        "held_on_relations": "{schema}.{name}",
+        "held_on_columns": "columns of {schema}.{name}",
+        "held_on_schemas": "the schema {schema}",
+        "held_by_default": "what {name} makes, as a default privilege",
+    }.items():
+        strays.update(
+            f"{who} has {privilege} on {target.format(schema=schema, name=name)}"
+            for who, privilege, schema, name in held(template)
+            if schema not in schemas
+        )
+    installed = (f"the user {names.sync_user}", "DATABASE", admin.endpoint.database)
+    strays.update(
+        f"{who} has {privilege} on the database {database}"
+        for who, privilege, scope, database in held("held_on_databases")
+        if (who, scope, database) != installed or privilege not in ("CREATE", "TEMP", "TEMPORARY")
+    )
+    return sorted(strays)
 
 
 Drops = dict[Relation, Sql]
