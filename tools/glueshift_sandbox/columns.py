@@ -26,8 +26,15 @@ _SCALARS = {
     "timestamp": ("TIMESTAMP", pa.timestamp("us")),
     "binary": ("VARBYTE", pa.binary()),
 }
-_ALIASES = {"string": "varchar(16383)", "decimal": "decimal(10,0)"}
-_ICEBERG_AS_GLUE = {"long": "bigint", "string": "varchar(16384)", "timestamptz": "timestamp"}
+_ALIASES = {
+    "string": "varchar(16383)",
+    "varchar": "varchar(256)",  # r_Character_types.html
+    "decimal": "decimal(10,0)",
+    "real": "float",
+    "doubleprecision": "double",
+    "long": "bigint",  # Documented for Iceberg, and assumed for other tables.
+}
+_ICEBERG_AS_GLUE = {"string": "varchar(16384)", "timestamptz": "timestamp"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ def glue_columns(path: tuple[str, ...], glue_type: str) -> Iterator[Column]:
         yield Column(path, *_SCALARS[name])
     elif text := re.fullmatch(r"(?:var)?char\(([1-9]\d*)\)", name):
         yield Column(path, name.upper(), pa.string(), int(text[1]))
-    elif number := re.fullmatch(r"decimal\((\d+)(?:,(\d+))?\)", name):
+    elif number := re.fullmatch(r"(?:decimal|numeric)\((\d+)(?:,(\d+))?\)", name):
         precision, scale = int(number[1]), int(number[2] or 0)
         if 1 <= precision <= 38 and scale <= precision:
             yield Column(path, f"DECIMAL({precision},{scale})", pa.decimal128(precision, scale))

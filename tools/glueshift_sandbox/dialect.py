@@ -1,5 +1,6 @@
 """Turn Redshift's SQL into PostgreSQL's."""
 
+from glueshift_sandbox import catalog_queries
 from glueshift_sandbox.names import LongNames
 from glueshift_sandbox.refusals import CREATE_COPY, CREATE_TABLE, Refusal, refusal
 from glueshift_sandbox.tokens import Statement, literal, quote
@@ -28,6 +29,7 @@ _USER_OPTIONS = {
 _CATALOG_NAMES = frozenset(
     {"pg_class", "pg_namespace", "pg_attribute", "pg_views", "pg_tables", "information_schema"}
     | {"svv_external_schemas", "has_table_privilege", "has_schema_privilege"}
+    | {"svv_tables", "svv_columns"}
 )
 _FREE_TEXT = frozenset({"description", "definition", "databasename", "esoptions"})
 
@@ -57,6 +59,7 @@ def translate(statement: Statement, names: LongNames) -> str:
     if noted := _noted_grant(statement):
         return noted
     _replace_all(statement, _ANYWHERE)
+    catalog_queries.adapt(statement)
     if statement.starts(f"{CREATE_TABLE}|{CREATE_COPY}|ALTER TABLE"):
         _drop_storage_clauses(statement)
     if statement.starts("(?:CREATE|ALTER) USER"):

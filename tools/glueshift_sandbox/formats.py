@@ -75,6 +75,15 @@ def _lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 
+def read_manifest(data: bytes) -> list[tuple[str, bool]]:
+    """The files that a manifest lists, and whether each must exist."""
+    try:
+        entries = json.loads(data)["entries"]
+        return [(entry["url"], entry.get("mandatory", False)) for entry in entries]
+    except (ValueError, LookupError, TypeError) as error:
+        raise ValueError("Parsed manifest is not a valid JSON object.") from error
+
+
 def read_delimited(
     data: bytes, columns: Sequence[Column], order: list[str], options: Mapping[str, str]
 ) -> tuple[int, Arrays]:

@@ -132,10 +132,18 @@ class Lake:
                 yield storage | {"Location": ""} | own, dict(zip(keys, values, strict=True))
 
     def _files(self, storage: dict[str, Any]) -> Iterator[str]:
-        """https://docs.aws.amazon.com/redshift/latest/dg/c-spectrum-data-files.html."""
+        """A location is a folder, or one file, which is taken for a manifest whatever it holds.
+
+        https://docs.aws.amazon.com/redshift/latest/dg/r_CREATE_EXTERNAL_TABLE.html
+        https://docs.aws.amazon.com/redshift/latest/dg/c-spectrum-data-files.html
+        """
         bucket, folder = _split(storage.get("Location", ""))
         if not bucket:
             raise ValueError("is not a location in S3")
+        if self._is_file(storage["Location"]):
+            listed = formats.read_manifest(self._get(storage["Location"]))
+            yield from (url for url, mandatory in listed if mandatory or self._is_file(url))
+            return
         prefix = folder.rstrip("/") + "/" if folder else ""
         pages = self._s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
         for item in (item for page in pages for item in page.get("Contents", [])):
@@ -147,6 +155,13 @@ class Lake:
                 yield from filter(None, formats.decode(self._get(location)).splitlines())
             else:
                 yield location
+
+    def _is_file(self, location: str) -> bool:
+        bucket, key = _split(location)
+        if not key or key.endswith("/"):
+            return False
+        first = self._s3.list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1).get("Contents", [])
+        return any(item["Key"] == key for item in first)
 
     def _get(self, location: str) -> bytes:
         bucket, key = _split(location)

@@ -64,6 +64,7 @@ class LocalRedshift:
             self.postgres_port = self._postgres.port
             with self._postgres.connect("template1") as template:
                 template.execute((files(__package__) / "shims.sql").read_bytes())
+                template.execute((files(__package__) / "catalog.sql").read_bytes())
             self._create_database()
             stack.callback(lambda: self._catalog.close())
             self._spectrum = Spectrum(

@@ -25,7 +25,9 @@ _RULES = {
     "inheritance, partitioning and tablespaces": rf"{_TABLE_DDL} .* "
     r"(?:INHERITS|PARTITION OF|PARTITION BY (?:RANGE|LIST|HASH) \(|TABLESPACE)",
     "VALUES as a table": r"^VALUES|(?:FROM|JOIN|USING|IN|AS|,) \( VALUES",
-    "arrays and row constructors": r"ARRAY (?:\[|\( SELECT)|\[ \]|ROW \(",
+    # The leader node has arrays, which sqlalchemy-redshift uses to list constraints.
+    "arrays and row constructors": r"ARRAY (?:\[(?! .* SVV_EXTERNAL_COLUMNS )|\( SELECT)"
+    r"|\[ \]|ROW \(",
     "locale collations": r'COLLATE "',
     "this data type": rf":: (?:{_TYPES})|^(?=.*CAST \( ).* AS (?:{_TYPES}) \)"
     rf"|{_TABLE_DDL} (?:(?!SELECT )\S+ )*{_COLUMN} (?!COLUMN )\S+ (?:{_TYPES}|NAME|OID)",

@@ -24,6 +24,7 @@ _READ_OPTIONS = (
     "surplus_bytes_handling",
     "column_count_mismatch_handling",
 )
+_DATA_FILES = (".avro", ".bz2", ".csv", ".gz", ".json", ".jsonl", ".orc", ".parquet", ".tsv")
 
 
 def version_of(table: GlueTable) -> str:
@@ -168,7 +169,27 @@ def _why_unusable(table: GlueTable) -> str | None:
         )
     if not storage.get("Columns"):
         return _why_no_columns(table)
+    if _is_crawled_file(table):
+        return (
+            "Its location is one data file, and Redshift reads only a folder or a manifest. "
+            "Move the file into a folder of its own, and crawl again."
+        )
     return _location_fault(_parameter(table, "metadata_location") or storage.get("Location") or "")
+
+
+def _is_crawled_file(table: GlueTable) -> bool:
+    """A crawler makes a table of each file in a folder of unlike files.
+
+    A name alone proves nothing, since a folder may be called `people.json` too.
+    """
+    name = (table["StorageDescriptor"].get("Location") or "").rpartition("/")[2].lower()
+    return (
+        bool(_parameter(table, "UPDATED_BY_CRAWLER"))
+        and _parameter(table, "objectCount") == "1"
+        and not (is_iceberg(table) or is_partitioned(table))
+        and name.endswith(_DATA_FILES)
+        and "manifest" not in name
+    )
 
 
 def _why_no_columns(table: GlueTable) -> str:

@@ -15,6 +15,8 @@ _PLAIN = {
     "int": "integer",
     "integer": "integer",
     "bigint": "bigint",
+    # Redshift documents `long` only for Iceberg (querying-iceberg-supported-data-types.html).
+    # Nothing says that it refuses it elsewhere, and leaving the column out would rebuild copies.
     "long": "bigint",
     "float": "real",
     "real": "real",
