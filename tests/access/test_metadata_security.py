@@ -14,13 +14,15 @@ from tests.world import EU_ROWS, ORDERS
 SEES_ALL = "pg_has_role('pg_read_all_settings', 'USAGE')"
 HIDING = f"""
     CREATE SCHEMA hiding;
-    CREATE VIEW hiding.pg_class AS SELECT * FROM pg_class
+    ALTER VIEW pg_sandbox.pg_class RENAME TO all_classes;
+    CREATE VIEW pg_sandbox.pg_class AS SELECT * FROM pg_sandbox.all_classes
         WHERE {SEES_ALL} OR has_table_privilege(oid, 'SELECT, INSERT');
     CREATE VIEW hiding.pg_namespace AS SELECT * FROM pg_namespace
         WHERE {SEES_ALL} OR has_schema_privilege(oid, 'USAGE');
     CREATE VIEW hiding.pg_user AS SELECT * FROM pg_user WHERE {SEES_ALL} OR usename = current_user;
     GRANT USAGE ON SCHEMA hiding TO PUBLIC;
     GRANT SELECT ON ALL TABLES IN SCHEMA hiding TO PUBLIC;
+    GRANT SELECT ON pg_sandbox.pg_class TO PUBLIC;
     ALTER DATABASE dev SET search_path = hiding, pg_catalog, public;
 """
 
@@ -53,6 +55,7 @@ def test_grants_dependent_views_and_taken_names_are_all_still_seen(hidden):
 
 
 def test_it_is_the_catalog_role_that_shows_them(hidden):
+    assert not hidden.sql("SELECT 1 FROM pg_class WHERE relkind = 'm'", "bo")
     hidden.sql("REVOKE ROLE glueshift_catalog FROM glueshift_permissions")
     with pytest.raises(InvalidInputError, match="no user 'ana'"):
         hidden.grant("ana", "EU")
