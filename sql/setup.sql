@@ -13,6 +13,12 @@ CREATE USER {user} PASSWORD {password};
 -- name: set_password
 ALTER USER {user} PASSWORD {password};
 
+-- name: unlock_user
+ALTER USER {user} LOGIN PASSWORD {password};
+
+-- name: show_lockout
+SHOW USER LOCKOUT;
+
 -- name: create_reader_role
 CREATE ROLE {reader};
 

@@ -12,6 +12,8 @@ _REPEATED = re.compile(r"(, (?:[^,()]|\([^()]*\))+?)(?:\1(?=[,\s)]|$))+")
 # sqlfluff lacks these forms, from r_GRANT.html and r_DROP_ROLE.html in the Redshift guide,
 # and the cast to REGCLASS, which public catalog queries for Redshift use.
 _SQLFLUFF_GAPS = {
+    r'^(ALTER USER "x") LOGIN (PASSWORD)': r"\1 \2",  # r_ALTER_USER.html
+    r"^SHOW USER LOCKOUT$": "SHOW ALL",  # r_SHOW_USER_LOCKOUT.html
     "::REGCLASS": "",
     r'^(GRANT ROLE "x" TO "x")(, "x")+$': r"\1",
     r'^(DROP ROLE "x") FORCE$': r"\1",

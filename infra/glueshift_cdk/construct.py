@@ -88,13 +88,19 @@ class Glueshift(Construct):
                 "Warehouse": f"{redshift.host}:{redshift.port}/{redshift.database}",
                 "Version": latest_version(),
                 "Logins": self._logins.digest,
+                "Revision": bundle.digest,  # so that every deploy unlocks the users
             },
         )
         links = sources.Sources(self, "Sources", sources=config.sources)
         self.sync_function.node.add_dependency(schema, links, *self._add_spectrum_policy())
         self.permissions_function.node.add_dependency(schema)
         triggers = Triggers(
-            self, "Triggers", config=config, function=self.sync_function, work=self._work
+            self,
+            "Triggers",
+            config=config,
+            function=self.sync_function,
+            work=self._work,
+            seldom_called={"permissions": self.permissions_function, "setup": self.setup_function},
         )
         rollout = self._add_step("rollout", self.sync_function, {"Revision": bundle.digest})
         # It reopens the views that a deleted stack closed, so it waits until someone can revoke.
@@ -130,6 +136,12 @@ class Glueshift(Construct):
                 *rights.read_secret(redshift.admin_secret_arn, redshift.admin_secret_key_arn),
                 *rights.read_secret(self.sync_secret.secret_arn),
                 *rights.read_secret(self.permissions_secret.secret_arn),
+                # A new version tells the functions that a refused login is worth another try.
+                rights.Right(
+                    "secretsmanager",
+                    ["PutSecretValue"],
+                    [self.sync_secret.secret_arn, self.permissions_secret.secret_arn],
+                ),
             ],
         )
 

@@ -55,7 +55,7 @@ class Monitoring(Construct):
         super().__init__(scope, construct_id)
         self._config = config
         self._work = work
-        watches = [*self._queue_watches(), *self._sweep_watches()]
+        watches = [*self._queue_watches(), *self._sweep_watches(), self._login_watch()]
         self.topic = self._topic([self._alarm_name(watch) for watch in watches])
         self.alarms = [self._alarm(watch) for watch in watches]
         self._dashboard(sync, permissions)
@@ -123,6 +123,17 @@ class Monitoring(Construct):
                 lasting=2 * self._config.sweep_interval + SYNC_TIMEOUT_SECONDS,
             ),
         ]
+
+    def _login_watch(self) -> _Watch:
+        # Reported only by a call that fails, so that each new spell of failures notifies.
+        return _Watch(
+            "Permissions login refused",
+            "Redshift refuses the permissions user, so nobody can revoke. Run `glueshift unlock`.",
+            self._gauge("RefusedPermissionsLogins").with_(
+                statistic="Sum", period=Duration.seconds(_PERIOD)
+            ),
+            _Missing.NOT_BREACHING,
+        )
 
     def _gauge(self, name: str) -> cloudwatch.Metric:
         return cloudwatch.Metric(

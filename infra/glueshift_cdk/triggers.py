@@ -1,6 +1,10 @@
-"""What wakes the sync function: events, the sweep's schedule and the queue."""
+"""What wakes the sync function: events, the sweep's schedule and the queue.
+
+Also what keeps the other two active.
+"""
 
 import json
+from collections.abc import Mapping
 
 from aws_cdk import aws_events as events
 from aws_cdk import aws_iam as iam
@@ -23,6 +27,7 @@ class Triggers(Construct):
         config: Config,
         function: lambda_.IFunction,
         work: Work,
+        seldom_called: Mapping[str, lambda_.IFunction],
     ) -> None:
         super().__init__(scope, construct_id)
         self._deployment = config.name
@@ -42,6 +47,8 @@ class Triggers(Construct):
             )
         )
 
+        self._ping(seldom_called)
+
         lambda_.EventSourceMapping(
             self,
             "Queue",
@@ -51,6 +58,34 @@ class Triggers(Construct):
             report_batch_item_failures=True,
             max_concurrency=config.concurrency,
         )
+
+    def _ping(self, functions: Mapping[str, lambda_.IFunction]) -> None:
+        """After 14 idle days a function in a VPC fails its next call, which may be a revoke.
+
+        https://docs.aws.amazon.com/lambda/latest/dg/configuration-vpc.html
+        """
+        rule = events.CfnRule(
+            self,
+            "Ping",
+            name=f"{self._deployment}-ping",
+            state="ENABLED",
+            schedule_expression="rate(1 day)",
+            targets=[
+                events.CfnRule.TargetProperty(
+                    id=name, arn=function.function_arn, input=json.dumps({"action": "ping"})
+                )
+                for name, function in functions.items()
+            ],
+        )
+        for name, function in functions.items():
+            lambda_.CfnPermission(
+                self,
+                f"Ping{name.capitalize()}Permission",
+                action="lambda:InvokeFunction",
+                function_name=function.function_arn,
+                principal=_EVENTBRIDGE,
+                source_arn=rule.attr_arn,
+            )
 
     def _rule(
         self,

@@ -75,7 +75,7 @@ def test_a_sound_deployment_passes_lists_superusers_and_is_only_read(orders, cli
         output = cli("doctor").output
     assert "0 faults, 0 warnings." in output
     assert "whatever the grants: admin" in output
-    assert {statement.split()[0] for statement in admin + sync} == {"SELECT", "SET"}
+    assert {statement.split()[0] for statement in admin + sync} == {"SELECT", "SET", "SHOW"}
 
 
 @pytest.mark.parametrize("check", CAUSES)

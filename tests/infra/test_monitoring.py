@@ -42,7 +42,7 @@ def raised(stack, reported):
     """The alarms that a sweep's report breaches. One on a metric that it lacks is a KeyError."""
     names = set()
     for name, alarm in alarms(stack).items():
-        if alarm["Namespace"] != "AWS/SQS":
+        if alarm["Namespace"] != "AWS/SQS" and name != "permissions-login-refused":
             dimensions = [(d["Name"], d["Value"]) for d in alarm["Dimensions"]]
             value = reported[alarm["Namespace"], alarm["MetricName"], *dimensions]
             breaches = {
@@ -90,6 +90,7 @@ def test_each_alarm_watches_its_own_metric_and_only_the_sweep_s_silence_is_a_fau
         "deletion-brake": ("BrakedTables", "glueshift", 1, "ignore"),
         "sweep-problems": ("SweepProblems", "glueshift", 1, "ignore"),
         "sweep-stopped": ("Sweeps", "glueshift", 1, "breaching"),
+        "permissions-login-refused": ("RefusedPermissionsLogins", "glueshift", 1, "notBreaching"),
     }
 
 

@@ -237,6 +237,7 @@ def test_only_setup_may_read_the_admin_secret(serverless):
     secrets = {ADMIN_SECRET, serverless.secret("sync"), serverless.secret("permissions")}
     assert serverless.rights("setup") == {
         "secretsmanager:GetSecretValue": secrets,
+        "secretsmanager:PutSecretValue": secrets - {ADMIN_SECRET},
         "kms:Decrypt": {f"{KEY}admin"},
     }
     assert serverless.rights("sync")["secretsmanager:GetSecretValue"] == {serverless.secret("sync")}
@@ -308,9 +309,22 @@ def test_the_schedule_asks_for_a_sweep(example, serverless):
     assert serverless.one("::Rule", Name="team_b-sweep")["ScheduleExpression"] == "rate(1 minute)"
 
 
-def test_every_rule_may_invoke_sync_and_has_dead_letters(each):
+def test_the_seldom_called_functions_are_pinged_daily(example):
+    ping = example.one("::Rule", Name="glueshift-ping")
+    functions = [f"<{example.function_id(name)}>" for name in ("permissions", "setup")]
+    assert ping["ScheduleExpression"] == "rate(1 day)"
+    assert [(t["Arn"], json.loads(t["Input"])) for t in ping["Targets"]] == [
+        (function, {"action": "ping"}) for function in functions
+    ]
+    for function in functions:
+        assert "Ping" in example.one("::Permission", FunctionName=function)["SourceArn"]
+
+
+def test_every_other_rule_may_invoke_sync_and_has_dead_letters(each):
     sync, undelivered = f"<{each.function_id('sync')}>", each.queue("undelivered")
-    rules = each.all("::Rule")
+    rules = {
+        k: rule for k, rule in each.all("::Rule").items() if not rule["Name"].endswith("-ping")
+    }
     for name, rule in rules.items():
         (target,) = rule["Targets"]
         assert (target["Arn"], target["DeadLetterConfig"]) == (sync, {"Arn": undelivered})
@@ -430,7 +444,8 @@ def test_new_passwords_run_the_schema_step_again(serverless, embedded):
 def test_a_change_of_policy_starts_a_sweep_and_keeps_the_passwords(example):
     changed = synthesize(EXAMPLE.replace('["ssn"]', '["ssn", "email"]'))
     assert changed.one("GlueshiftRollout") != example.one("GlueshiftRollout")
-    assert changed.one("GlueshiftSchema") == example.one("GlueshiftSchema")
+    new, old = changed.one("GlueshiftSchema"), example.one("GlueshiftSchema")
+    assert [key for key in new if new[key] != old[key]] == ["Revision"]  # which only unlocks
     assert changed.all("::Secret") == example.all("::Secret")
 
 

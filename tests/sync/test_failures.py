@@ -123,6 +123,7 @@ def test_a_switch_gives_way_to_an_open_transaction_and_is_tried_again(orders, mo
         reader.execute("SELECT * FROM secure_sales.orders")
         orders.update(columns=ORDERS | {"note": "string"}, rows=[(1, "EU", 10, "x")])
         assert "open transaction" in orders.status()["reason"]
+        assert "Redshift answered: canceling statement" in orders.status()["reason"]
         assert orders.rows("ana") == EU_ROWS
         assert len(orders.copies()) == 2
     monkeypatch.setattr("glueshift.warehouse.reconciler.LOCK_WAIT", 5)

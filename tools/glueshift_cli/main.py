@@ -16,6 +16,7 @@ from glueshift_cli.commands import (
     plan,
     tables,
     uninstall,
+    unlock,
 )
 from glueshift_cli.options import target_options
 from glueshift_cli.output import warn
@@ -42,6 +43,6 @@ def main() -> None:
     """Row-level security over S3 tables, for readers who have only a Redshift password."""
 
 
-for _module in (access, audit, doctor, grants, init, local, plan, tables, uninstall):
+for _module in (access, audit, doctor, grants, init, local, plan, tables, uninstall, unlock):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -9,17 +9,36 @@ from typing import Any
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import ClientError
 
 from glueshift.aws import CLIENT_CONFIG, NotFoundError, aws_errors
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.object_names import Names
 from glueshift.paging import MovedOnError
 from glueshift.sync.replies import StatusReply, TableStatus
+from glueshift_cli.output import warn
 
 Json = dict[str, Any]
 
 # A function may run for 15 minutes, and a retry after a timeout would run it twice.
-_PATIENT = Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})
+# Meanwhile the connection is silent, and a NAT gateway forgets one after 350 seconds.
+_PATIENT = Config(  # type: ignore[call-arg]  # the stubs are older than botocore
+    read_timeout=910,
+    retries={"total_max_attempts": 1},
+    tcp_keepalive=True,
+    tcp_keepalive_idle=60,
+    tcp_keepalive_interval=30,
+)
+# Lambda turned the call away before the function ran: it is waking from idleness, or throttled.
+# https://docs.aws.amazon.com/lambda/latest/dg/functions-states.html
+_NEVER_RAN = (
+    "CodeArtifactUserPendingException",
+    "ENINotReadyException",
+    "ResourceConflictException",
+    "ResourceNotReadyException",
+    "TooManyRequestsException",
+)
+_PAUSES = (1, 2, 4, 8, *[15] * 19)  # five minutes
 _ERRORS = {kind.__name__: kind for kind in (InvalidInputError, MovedOnError)}
 _RESTARTS = 3
 # The command chooses a payload's action and keys, so a function that refuses one is older than it.
@@ -82,7 +101,7 @@ class Remote:
     def _invoke(self, function: str, payload: Mapping[str, object]) -> Json:
         try:
             with aws_errors("lambda:InvokeFunction"):
-                response = self._lambda.invoke(FunctionName=function, Payload=json.dumps(payload))
+                response = self._invoke_when_ready(function, json.dumps(payload))
                 reply: Json = json.load(response["Payload"], object_hook=_Reply)
         except NotFoundError as error:
             raise NotDeployedError(
@@ -96,6 +115,22 @@ class Remote:
                 raise OutdatedError(f"{function} does not know the {what}")
             raise _ERRORS.get(reply.get("errorType", ""), GlueshiftError)(*message.split("\n"))
         return reply
+
+    def _invoke_when_ready(self, function: str, payload: str) -> Any:
+        for attempt, pause in enumerate(_PAUSES):
+            try:
+                return self._lambda.invoke(FunctionName=function, Payload=payload)
+            except ClientError as error:
+                code = error.response.get("Error", {}).get("Code")
+                if code not in _NEVER_RAN:
+                    raise
+                if attempt == 0:
+                    warn(
+                        f"Lambda cannot start {function} yet ({code}). "
+                        f"Trying again for up to {sum(_PAUSES) // 60} minutes."
+                    )
+            time.sleep(pause)
+        return self._lambda.invoke(FunctionName=function, Payload=payload)
 
 
 class NotDeployedError(GlueshiftError):

@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
+from glueshift_sandbox.lockout import Lockout
 from glueshift_sandbox.names import LongNames
 from glueshift_sandbox.postgres import HOST
 from glueshift_sandbox.refusals import Refusal
@@ -46,6 +47,7 @@ class Prepared:
 class Warehouse(Protocol):
     names: LongNames
     connections: list[str]
+    lockout: Lockout
 
     def prepare(self, client: Client, statement: Statement) -> Prepared: ...
 
@@ -122,6 +124,10 @@ class Proxy:
                     await replies.read()
                     return
                 session = _Session(self._warehouse, startup)
+                if refusal := session.locked_out():
+                    writer.write(refusal)
+                    await reader.read()
+                    return
                 backend.write(session.startup)
                 pumps.append(asyncio.create_task(session.forward_requests(reader, backend)))
                 pumps.append(asyncio.create_task(session.forward_replies(replies, writer)))
@@ -164,6 +170,14 @@ class _Session:
         self._prepared: dict[bytes, Prepared] = {}
         self._just_parsed: bytes | None = None
         self._refusals: dict[bytes, Refusal] = {}
+
+    def locked_out(self) -> bytes | None:
+        """AWS does not publish this error, so its code and words are a guess."""
+        if not self._warehouse.lockout.is_locked(self._client.user):
+            return None
+        return _message(
+            b"E", b'SFATAL\0C28000\0Muser "%s" is locked\0\0' % self._client.user.encode()
+        )
 
     async def forward_requests(
         self, client: asyncio.StreamReader, backend: asyncio.StreamWriter
@@ -250,6 +264,10 @@ class _Session:
     def _reply(self, kind: bytes, body: bytes) -> bytes:
         if kind == b"D":
             return _map_values(body, 0, self._names.restore) if self._names.occur_in(body) else body
+        if kind == b"R" and body == bytes(4):
+            self._warehouse.lockout.record(self._client.user, accepted=True)
+        elif kind == b"E" and b"\0C28P01\0" in body:
+            self._warehouse.lockout.record(self._client.user, accepted=False)
         if kind == b"Z":
             self._client.in_transaction = body != b"I"
         elif kind == b"S":

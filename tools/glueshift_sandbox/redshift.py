@@ -14,6 +14,7 @@ import psycopg
 from glueshift_sandbox.certificate import server_context
 from glueshift_sandbox.dialect import name_parameters, translate
 from glueshift_sandbox.lake import GlueTable, Lake
+from glueshift_sandbox.lockout import Lockout
 from glueshift_sandbox.names import LongNames
 from glueshift_sandbox.postgres import HOST, OWNER, Postgres
 from glueshift_sandbox.proxy import Client, Prepared, Proxy
@@ -46,6 +47,7 @@ class LocalRedshift:
         self.connections: list[str] = []
         self.locate: Callable[[str, str], GlueTable] = self._lake.get_table
         self.names = LongNames()
+        self.lockout = Lockout()
         self._password_users: set[str] = set()
         self._catalog_lock = threading.Lock()
         self._running = ExitStack()
@@ -87,12 +89,15 @@ class LocalRedshift:
     def spectrum_seconds(self) -> float:
         return self._spectrum.seconds
 
-    def connect(self, user: str | None = None) -> psycopg.Connection[Any]:
+    def connect(
+        self, user: str | None = None, password: str | None = None
+    ) -> psycopg.Connection[Any]:
         return psycopg.connect(
             host=self.host,
             port=self.port,
             dbname=self.database,
             user=user or self.admin,
+            password=password,
             autocommit=True,
             prepare_threshold=None,
             sslmode="disable",
@@ -103,6 +108,12 @@ class LocalRedshift:
         self._password_users.add(self.names.shorten(user))
         self._postgres.require_passwords(self._password_users)
 
+    def lock_after_failures(self, *users: str) -> None:
+        """Check these users' passwords, and lock each after five failures, until `reset`."""
+        for user in users:
+            self.require_password(user)
+        self.lockout.users.update(users)
+
     def reset(self) -> None:
         """End all sessions and empty the database. Observers, `locate` and counters stay."""
         self._proxy.end_sessions()
@@ -110,6 +121,7 @@ class LocalRedshift:
             self._catalog.close()
             self._create_database()
         self._spectrum.reset()
+        self.lockout = Lockout()
         if self._password_users:
             self._password_users.clear()
             self._postgres.require_passwords([])
@@ -140,6 +152,8 @@ class LocalRedshift:
     def prepare(self, client: Client, statement: Statement) -> Prepared:
         """Do all that must precede a statement. The proxy calls this in a worker thread."""
         self._observe(client, statement)
+        if lockouts := self.lockout.imitate(statement):
+            return Prepared(lockouts)
         if _is_psql_command(client, statement):
             return Prepared(translate(statement, self.names))
         if reason := _refusal(statement.source):

@@ -139,7 +139,8 @@ class Sandbox:
 
     def _log_in(self, arn: str) -> psycopg.Connection[Any]:
         secret = self.client("secretsmanager").get_secret_value(SecretId=arn)
-        return self.redshift.connect(json.loads(secret["SecretString"])["username"])
+        login = json.loads(secret["SecretString"])
+        return self.redshift.connect(login["username"], login["password"])
 
     def _log_to_file(self, stack: ExitStack) -> None:
         handler = logger.registered_handler

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from glueshift.doctor import bypasses, objects
+from glueshift.doctor import bypasses, lockout, objects
 from glueshift.doctor.findings import fault, run_checks
 from glueshift.doctor.snapshot import Snapshot
 from glueshift.warehouse.migrations import is_installed
@@ -11,6 +11,7 @@ from glueshift.warehouse.migrations import is_installed
 _CHECKS = {
     "schema version": objects.version,
     "deployment open": objects.closure,
+    "locked users": lockout.locked_users,
     "ownership": objects.ownership,
     "missing objects": objects.missing,
     "external schemas": objects.external_schemas,

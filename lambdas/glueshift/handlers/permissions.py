@@ -8,19 +8,27 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from glueshift.access.actions import Reply, perform
 from glueshift.access.store import Store
-from glueshift.handlers.runtime import Runtime, logger
+from glueshift.handlers.runtime import PING, Runtime, logger
+from glueshift.warehouse.failures import LoginRefusedError
 
 
 class PermissionsFunction:
     def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
         self.config = runtime.config
         user = runtime.config.names.permissions_user
         self.connection = runtime.connection(runtime.secret("PERMISSIONS_SECRET", user))
         self.store = Store(self.connection, runtime.clock)
 
     def __call__(self, event: Any, context: LambdaContext) -> Reply:
+        if event == PING:
+            return {}
         seconds = context.get_remaining_time_in_millis() // 2000
-        reply = perform(event, self.config, self.store, context.aws_request_id, seconds)
+        try:
+            reply = perform(event, self.config, self.store, context.aws_request_id, seconds)
+        except LoginRefusedError:
+            self.runtime.count({"RefusedPermissionsLogins": 1})
+            raise
         logger.info("Done", action=event["action"])
         return reply
 

@@ -15,9 +15,12 @@ from glueshift.config import load_config
 from glueshift.errors import PermanentError
 from glueshift.object_names import METRICS_NAMESPACE
 from glueshift.warehouse.connection import Connection, Endpoint
-from glueshift.warehouse.credentials import Secret
+from glueshift.warehouse.credentials import Refusals, Secret
 
 logger = Logger(service="glueshift")
+
+# Sent daily, since Lambda deactivates an idle function. It must not wake a Serverless warehouse.
+PING = {"action": "ping"}
 
 
 def countdown(context: LambdaContext) -> Callable[[], float]:
@@ -34,6 +37,7 @@ class Runtime:
     ) -> None:
         self.environ = environ
         self.clock = clock
+        self._refusals = Refusals()
         self.session = session or boto3.Session()
         root = Path(environ.get("LAMBDA_TASK_ROOT", "."))
         self.config = load_config(root / self.setting("CONFIG"))
@@ -47,8 +51,9 @@ class Runtime:
     def client(self, service: Any) -> Any:
         return self.session.client(service, config=CLIENT_CONFIG)
 
-    def secret(self, setting: str, user: str | None) -> Secret:
-        return Secret(self.client("secretsmanager"), self.setting(setting), user)
+    def secret(self, setting: str, user: str | None, refusals: Refusals | None = None) -> Secret:
+        client, arn = self.client("secretsmanager"), self.setting(setting)
+        return Secret(client, arn, user, refusals=refusals or self._refusals)
 
     def connection(self, secret: Secret) -> Connection:
         endpoint = Endpoint(

@@ -4,20 +4,22 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.config.settings import is_probe
+from glueshift.errors import GlueshiftError, PermanentError
 from glueshift.handlers.cloudformation import answering, is_from_cloudformation
-from glueshift.handlers.runtime import Runtime, countdown, logger
+from glueshift.handlers.runtime import PING, Runtime, countdown, logger
 from glueshift.inputs import Section
 from glueshift.paging import fitting
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import retrying
-from glueshift.warehouse.migrations import close_deployment, install
+from glueshift.warehouse.credentials import Secret
+from glueshift.warehouse.migrations import close_deployment, install, is_installed, unlock
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.removal import plan_removal, remove
 from glueshift.warehouse.rendering import Renderer
@@ -35,16 +37,18 @@ class SetupFunction:
         self.connection = runtime.connection(self.secret)
 
     def __call__(self, event: Any, context: LambdaContext) -> Reply:
+        if event == PING:
+            return {}
         time_left = countdown(context)
         try:
             if is_from_cloudformation(event):
                 self.connection.set_timeout(time_left() / 2)
-                deleting = event["RequestType"] == "Delete"
-                retrying(lambda: self._deploy(time_left, deleting=deleting), 3)
+                self._step(event, time_left)
                 return {}
             payload = Section("payload", event)
             actions: dict[str, Callable[[], Reply]] = {
                 "uninstall": lambda: self._uninstall(payload, time_left),
+                "unlock": lambda: self._unlock(payload),
                 "doctor": lambda: self._doctor(payload),
                 "probe": lambda: self._probe(payload, context.aws_request_id, time_left),
             }
@@ -52,17 +56,44 @@ class SetupFunction:
         finally:
             self.connection.close()  # an administrator's session does not linger
 
+    def _step(self, event: Any, time_left: TimeLeft) -> None:
+        deleting = event["RequestType"] == "Delete"
+        try:
+            retrying(lambda: self._deploy(time_left, deleting=deleting), 3)
+        except GlueshiftError as error:
+            # Failing here would fail the rollback too. The last step reports what matters.
+            if not _only_unlocks(event):
+                raise
+            logger.warning("The users were not unlocked", reason=str(error))
+
     def _deploy(self, time_left: TimeLeft, *, deleting: bool) -> None:
         """Deleting the stack drops nothing. It closes the views, since nobody could revoke."""
-        runtime, names = self.runtime, self.runtime.config.names
         if deleting:
-            close_deployment(self.connection, datetime.fromtimestamp(runtime.clock(), UTC))
+            close_deployment(self.connection, datetime.fromtimestamp(self.runtime.clock(), UTC))
             return
-        logins = [
-            runtime.secret("SYNC_SECRET", names.sync_user).current(),
-            runtime.secret("PERMISSIONS_SECRET", names.permissions_user).current(),
+        secrets = self._function_secrets()
+        install(self.connection, [secret.current() for secret in secrets], time_left)
+        for secret in secrets:
+            secret.renew()
+
+    def _unlock(self, payload: Section) -> Reply:
+        payload.finish()
+        self.connection.set_timeout(_CHECK_WAIT)
+        if not is_installed(self.connection):  # so users of those names are somebody else's
+            raise PermanentError("Nothing is installed in this database. Run `cdk deploy`.")
+        secrets = self._function_secrets()
+        for secret in secrets:
+            login = secret.current()
+            retrying(partial(unlock, self.connection, [login]), 3)
+            secret.renew()
+        return {"users": [secret.user for secret in secrets]}
+
+    def _function_secrets(self) -> list[Secret]:
+        runtime, names = self.runtime, self.runtime.config.names
+        return [
+            runtime.secret("SYNC_SECRET", names.sync_user),
+            runtime.secret("PERMISSIONS_SECRET", names.permissions_user),
         ]
-        install(self.connection, logins, time_left)
 
     def _doctor(self, payload: Section) -> Reply:
         # Imported late, here and below, since a deploy needs none of the doctor.
@@ -117,6 +148,12 @@ class SetupFunction:
             "count": len(statements),
             "blockers": removal.blockers,
         }
+
+
+def _only_unlocks(event: Any) -> bool:
+    """True for a deploy that brings new code or rules, but no migration, warehouse or password."""
+    old, new = event.get("OldResourceProperties"), event.get("ResourceProperties")
+    return bool(old) and old | {"Revision": ""} == new | {"Revision": ""}
 
 
 @cache

@@ -18,6 +18,7 @@ from glueshift.sync.actions import Actions
 from glueshift.sync.deploy import finish_deploy
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Loads
+from glueshift.sync.refusals import SharedRefusals
 from glueshift.sync.report import Report
 from glueshift.sync.scheduler import Queue, Scheduler
 from glueshift.sync.status import gauges
@@ -25,6 +26,7 @@ from glueshift.sync.sweep import Sweep
 from glueshift.sync.targets import Targets
 from glueshift.sync.worker import Worker
 from glueshift.table_names import TableName
+from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.data_api import DataApi, table_of_statement
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.rendering import Renderer
@@ -37,17 +39,17 @@ RETRY_DELAYS = (2, 10)
 class SyncFunction:
     def __init__(self, runtime: Runtime) -> None:
         config, clock = runtime.config, runtime.clock
-        secret = runtime.secret("SYNC_SECRET", config.names.sync_user)
+        self.ledger = Ledger(runtime.client("dynamodb"), runtime.setting("LEDGER"))
+        secret = runtime.secret("SYNC_SECRET", config.names.sync_user, SharedRefusals(self.ledger))
         self.runtime = runtime
         self.connection = runtime.connection(secret)
-        self.ledger = Ledger(runtime.client("dynamodb"), runtime.setting("LEDGER"))
         self.queue = Queue(runtime.client("sqs"), runtime.setting("QUEUE_URL"))
         self.scheduler = Scheduler(self.ledger, self.queue, clock)
         self.targets = Targets(config, Catalog(config, runtime.session), self.ledger.entries)
         renderer = Renderer(config.names, runtime.setting("SPECTRUM_ROLE"))
         self.reconciler = Reconciler(self.connection, renderer, clock, self._require_current_rules)
         self._started_at = clock()
-        loads = Loads(self.ledger, _data_api(runtime))
+        loads = Loads(self.ledger, _data_api(runtime, self.connection))
         self.worker = Worker(self.targets, self.ledger, self.reconciler, loads, clock)
 
     def __call__(self, event: Any, context: LambdaContext) -> Mapping[str, object]:
@@ -143,14 +145,16 @@ class SyncFunction:
         self.runtime.count(counts | {"Sweeps": 1, "SweepProblems": len(problems)})
 
 
-def _data_api(runtime: Runtime) -> DataApi:
+def _data_api(runtime: Runtime, connection: Connection) -> DataApi:
     if workgroup := runtime.environ.get("GLUESHIFT_REDSHIFT_WORKGROUP"):
         destination = {"WorkgroupName": workgroup}
     else:
         destination = {"ClusterIdentifier": runtime.setting("REDSHIFT_CLUSTER")}
     destination["Database"] = runtime.setting("REDSHIFT_DATABASE")
     destination["SecretArn"] = runtime.setting("SYNC_SECRET")
-    return DataApi(runtime.client("redshift-data"), runtime.config.name, destination)
+    return DataApi(
+        runtime.client("redshift-data"), runtime.config.name, destination, connection.prove_login
+    )
 
 
 @cache

@@ -114,6 +114,7 @@ class Notes(TypedDict, total=False):
     resume_at: str | None  # the database in which the last sweep ran out of time
     completed_at: float
     problems: str  # a JSON list
+    refused: str  # a JSON object: what Redshift answered to each version of the secret it refused
 
 
 _ATTRIBUTES = frozenset(field.name for field in fields(Entry)) - {"name"}

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import redshift_connector
 
-from glueshift.errors import ConflictError, GlueshiftError, PermanentError, TransientError
+from glueshift.errors import ConflictError, GlueshiftError, TransientError
 from glueshift.object_names import Names
-from glueshift.warehouse.credentials import Secret
-from glueshift.warehouse.failures import classify
+from glueshift.warehouse.credentials import Login, Secret
+from glueshift.warehouse.failures import LoginRefusedError, classify, classify_login
 from glueshift.warehouse.sql import Sql, Statement, deployment_parts, fill
 
 T = TypeVar("T")
@@ -101,6 +101,16 @@ class Connection:
         finally:
             self._in_transaction = False
 
+    def prove_login(self) -> None:
+        """Before another client uses the secret. An open session outlives its password."""
+        self.close()
+        self._open()
+        if answer := self._secret.refusals.answer_to(self._secret.current().version):
+            raise TransientError(
+                f"Only the pending version of the secret {self._secret.arn} works. {answer} "
+                "Finish its rotation, or run `glueshift unlock`."
+            )
+
     def close(self) -> None:
         driver, self._driver = self._driver, None
         if driver is not None:
@@ -124,34 +134,56 @@ class Connection:
         self.run("set_timeout", milliseconds=Sql(str(milliseconds)))
 
     def _connect(self) -> Any:
-        host, port = self.endpoint.host, self.endpoint.port
+        refusals, answers = self._secret.refusals, dict[str, str]()
         for login in self._secret.logins():
-            try:
-                return redshift_connector.connect(
-                    host=host,
-                    port=port,
-                    database=self.endpoint.database,
-                    user=login.user,
-                    password=login.password,
-                    ssl=True,
-                    sslmode="verify-full",  # the default does not check the host name
-                    timeout=_SOCKET_TIMEOUT,
-                    application_name=self.names.deployment,
-                    max_prepared_statements=0,  # a cached one breaks after another session's DDL
-                )
-            except Exception as error:  # a cut can come during the login too
-                report = _report(error)
-                if report is None:
-                    raise TransientError(
-                        f"Cannot reach Redshift at {host}:{port}: {error}. Check that it is "
-                        "running, and that its security group admits the functions."
-                    ) from error
-                if not report.get("C", "").startswith("28"):
-                    raise _classified(report) from error
-        raise PermanentError(
-            f"Redshift refused the login in the secret {self._secret.arn}. "
-            "Make the secret and the user's password agree."
+            if login.password in answers:
+                continue
+            answer = refusals.answer_to(login.version)
+            if answer is None:
+                try:
+                    return self._log_in(login)
+                except LoginRefusedError as error:
+                    answer = str(error)
+                    refusals.add(login.version, answer)
+            answers[login.password] = answer
+        ours = self._secret.user in (self.names.sync_user, self.names.permissions_user)
+        remedy = (
+            "Run `glueshift unlock`, which unlocks the user and gives it the secret's password."
+            if ours
+            else "Store a working login as a new version of the secret."
         )
+        raise LoginRefusedError(
+            f"Redshift refused the login in the secret {self._secret.arn}, so it is not sent "
+            f"again. {next(iter(answers.values()))} {remedy}"
+        )
+
+    def _log_in(self, login: Login) -> Any:
+        host, port = self.endpoint.host, self.endpoint.port
+        try:
+            return redshift_connector.connect(
+                host=host,
+                port=port,
+                database=self.endpoint.database,
+                user=login.user,
+                password=login.password,
+                ssl=True,
+                sslmode="verify-full",  # the default does not check the host name
+                timeout=_SOCKET_TIMEOUT,
+                application_name=self.names.deployment,
+                max_prepared_statements=0,  # a cached one breaks after another session's DDL
+                # A build is silent for longer than a NAT gateway remembers its connection.
+                tcp_keepalive=True,
+                tcp_keepalive_idle=60,
+                tcp_keepalive_interval=30,
+            )
+        except Exception as error:  # a cut can come during the login too
+            report = _report(error)
+            if report is None:
+                raise TransientError(
+                    f"Cannot reach Redshift at {host}:{port}: {error}. Check that it is "
+                    "running, and that its security group admits the functions."
+                ) from error
+            raise _classified(report, classify_login) from error
 
 
 def retrying(work: Callable[[], T], attempts: int) -> T:
@@ -173,5 +205,7 @@ def _report(error: Exception) -> dict[str, str] | None:
     return error.args[0] if error.args and isinstance(error.args[0], dict) else None
 
 
-def _classified(report: dict[str, str]) -> GlueshiftError:
-    return classify(report.get("C", ""), f"{report.get('M', '')} {report.get('D', '')}")
+def _classified(
+    report: dict[str, str], sort: Callable[[str, str], GlueshiftError] = classify
+) -> GlueshiftError:
+    return sort(report.get("C", ""), f"{report.get('M', '')} {report.get('D', '')}")

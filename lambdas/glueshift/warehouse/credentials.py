@@ -1,4 +1,9 @@
-"""Database logins from Secrets Manager, read afresh for each connection."""
+"""Database logins from Secrets Manager, read afresh for each connection.
+
+Redshift locks a user for good after five failed logins in a row, so a version of a secret that it
+has refused is never sent again. A new version is the sign that it is worth another try.
+https://docs.aws.amazon.com/redshift/latest/dg/max_failed_login_attempts.html
+"""
 
 import json
 from collections.abc import Iterator
@@ -16,6 +21,21 @@ if TYPE_CHECKING:
 class Login:
     user: str
     password: str = field(repr=False)
+    # With its stage, since a pending password that came too early is right once it is promoted.
+    version: str = ""
+
+
+class Refusals:
+    """What Redshift answered to each version that it refused. It holds nothing of a password."""
+
+    def __init__(self) -> None:
+        self._answers: dict[str, str] = {}
+
+    def answer_to(self, version: str) -> str | None:
+        return self._answers.get(version)
+
+    def add(self, version: str, answer: str) -> None:
+        self._answers[version] = answer
 
 
 @dataclass(frozen=True)
@@ -23,6 +43,7 @@ class Secret:
     client: "SecretsManagerClient"
     arn: str
     user: str | None = None  # the fixed user that it must name
+    refusals: Refusals = field(default_factory=Refusals, kw_only=True)
 
     def current(self) -> Login:
         return self._read("AWSCURRENT")
@@ -35,12 +56,23 @@ class Secret:
         except NotFoundError:  # no rotation under way, or it has just ended
             yield self.current()
 
+    def renew(self) -> None:
+        """Store the current value as a new version, which every function will then try."""
+        with aws_errors("secretsmanager:GetSecretValue"):
+            secret = self.client.get_secret_value(SecretId=self.arn)
+        # A finished rotation may leave AWSPENDING here. Left behind, it would block the next one.
+        stages = [s for s in ("AWSCURRENT", "AWSPENDING") if s in secret["VersionStages"]]
+        with aws_errors("secretsmanager:PutSecretValue"):
+            self.client.put_secret_value(
+                SecretId=self.arn, SecretString=secret["SecretString"], VersionStages=stages
+            )
+
     def _read(self, stage: str) -> Login:
         with aws_errors("secretsmanager:GetSecretValue"):
             secret = self.client.get_secret_value(SecretId=self.arn, VersionStage=stage)
         try:
             values = json.loads(secret["SecretString"])
-            login = Login(values["username"], values["password"])
+            login = Login(values["username"], values["password"], f"{stage} {secret['VersionId']}")
         except (ValueError, KeyError, TypeError):
             raise PermanentError(
                 f"The secret {self.arn} must be JSON with a username and a password."

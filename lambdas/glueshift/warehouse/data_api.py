@@ -3,7 +3,7 @@
 https://docs.aws.amazon.com/redshift/latest/mgmt/data-api.html
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -31,8 +31,11 @@ class DataApi:
     client: "RedshiftDataAPIServiceClient"
     deployment: str
     destination: Mapping[str, Any]  # the warehouse, database and secret, as the API names them
+    # The API logs in by itself, and its failures count towards a lock too.
+    prove_login: Callable[[], None]
 
     def submit(self, table: TableName, token: str, sql: str) -> str:
+        self.prove_login()
         with aws_errors("redshift-data:ExecuteStatement"):
             return self.client.execute_statement(
                 Sql=sql,

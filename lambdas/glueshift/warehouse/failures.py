@@ -28,6 +28,7 @@ _UNREFRESHABLE = re.compile(r"is unrefreshable|a base table (column )?(was|type 
 _TRANSIENT_STATES = ("08", "53", "57P")
 _TRANSIENT = re.compile(
     r"retries exceeded|access throttled|rate exceeded|system is in resize mode|read-only mode"
+    r"|remote request timeout"
     r"|(?<![\w/])(invalidrange|slowdown|nosuchkey|throttlingexception)\b",  # but not in a path
     re.I,
 )
@@ -39,13 +40,30 @@ _REMEDIES = {
 
 
 class StatementTimeoutError(ConflictError):
-    """The statement was cancelled, most likely while it waited for a lock."""
+    """The statement was cancelled: by its timeout, by an administrator or by a WLM rule."""
+
+
+class UnknownSyntaxError(PermanentError):
+    """Redshift cannot parse the statement, as when its patch is older than the form."""
+
+
+class LoginRefusedError(PermanentError):
+    """The password is wrong, or the user is locked."""
+
+
+def classify_login(sqlstate: str, message: str) -> GlueshiftError:
+    error = classify(sqlstate, message)
+    # AWS documents neither the code nor the words that a locked user gets.
+    refused = sqlstate.startswith("28") or re.search(r"\block(ed|out)\b", message, re.I)
+    return LoginRefusedError(*error.args) if refused else error
 
 
 def classify(sqlstate: str, message: str) -> GlueshiftError:
     text = f"Redshift answered: {' '.join(message.split())[:1000].rstrip('.')}."
     if sqlstate == "57014":
         return StatementTimeoutError(text)
+    if sqlstate == "42601":
+        return UnknownSyntaxError(text)
     if _UNREFRESHABLE.search(message):
         return UnrefreshableError(text)
     if sqlstate in _CONFLICT_STATES or _CONFLICT.search(message):

@@ -8,6 +8,7 @@ from importlib import resources
 from glueshift.errors import ConflictError, PermanentError, TransientError
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.credentials import Login
+from glueshift.warehouse.failures import UnknownSyntaxError
 from glueshift.warehouse.sql import Statement, deployment_parts, identifier, literal, split_script
 
 # Seconds. Changing my_grants, or a table under it, needs a lock that any reader's open transaction
@@ -29,13 +30,11 @@ def is_installed(admin: Connection) -> bool:
 def install(admin: Connection, logins: list[Login], time_left: Callable[[], float]) -> None:
     """Safe to repeat. A newer schema is left alone, so that a deploy can roll back."""
     with admin.transaction():
-        if not is_installed(admin):
+        fresh = not is_installed(admin)
+        if fresh:
             _bootstrap(admin, logins)
-        else:
-            for login in logins:
-                admin.run(
-                    "set_password", user=identifier(login.user), password=literal(login.password)
-                )
+    if not fresh:
+        unlock(admin, logins)
     installed = admin.run("schema_version")[0][0]
     for number in sorted(number for number in _scripts() if number > installed):
         while conflict := _try_migration(admin, number):
@@ -46,6 +45,16 @@ def install(admin: Connection, logins: list[Login], time_left: Callable[[], floa
                     f"Find it in SVV_TRANSACTIONS, end it, and deploy again. {conflict}"
                 ) from conflict
             time.sleep(_PAUSE)
+
+
+def unlock(admin: Connection, logins: list[Login]) -> None:
+    """Set each password and lift any lock. Not in a transaction, which a refusal would abort."""
+    for login in logins:
+        parts = {"user": identifier(login.user), "password": literal(login.password)}
+        try:
+            admin.run("unlock_user", **parts)
+        except UnknownSyntaxError:  # a patch that locks nobody
+            admin.run("set_password", **parts)
 
 
 def close_deployment(admin: Connection, now: datetime) -> None:

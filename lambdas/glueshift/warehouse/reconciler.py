@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from glueshift.errors import ConflictError, PermanentError, TransientError, UnrefreshableError
 from glueshift.object_names import CopyName
 from glueshift.planning.planner import Freshness, Target, is_serving, plan, tighten
-from glueshift.planning.steps import Build, CreateSchema, Plan, Publish, Refresh, Step
+from glueshift.planning.steps import Build, CreateSchema, DropCopy, Plan, Publish, Refresh, Step
 from glueshift.protection import Restrictions
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, back_off, retrying
@@ -17,6 +17,9 @@ from glueshift.warehouse.rendering import Renderer
 
 # New readers queue behind a switch that waits for a lock, so it waits briefly and tries again.
 LOCK_WAIT = 5.0
+# No reader queues behind the drop of a copy that no view reads. Its limit also covers the commit,
+# which a busy warehouse keeps waiting, so it gets this many times as long.
+_DROP_PATIENCE = 6
 ATTEMPTS = 4
 # What a load leaves of the function's time, for the switch and the ledger.
 _RESERVE = 60.0
@@ -104,19 +107,22 @@ class Reconciler:
                 connection.execute(statement)
             if history:  # only now that it holds switch_mutex can no deploy slip in after the check
                 self.require_current_rules()
-            with nullcontext() if creates else self._waiting_briefly():
+            with nullcontext() if creates else self._waiting_briefly(step):
                 for statement in statements:
                     connection.execute(statement)
 
     @contextmanager
-    def _waiting_briefly(self) -> Iterator[None]:
+    def _waiting_briefly(self, step: Step) -> Iterator[None]:
+        seconds = LOCK_WAIT * (_DROP_PATIENCE if isinstance(step, DropCopy) else 1)
         try:
-            with self.connection.briefly(LOCK_WAIT):
+            with self.connection.briefly(seconds):
                 yield
         except StatementTimeoutError as error:
             raise StatementTimeoutError(
-                "A lock was not granted in time, most likely because of a reader's long query or "
-                "open transaction. End that session; SVV_TRANSACTIONS lists it."
+                f"A change was cancelled; it may take {seconds:g} seconds. {error} If a reader's "
+                "long query or open transaction holds a lock, end that session; SVV_TRANSACTIONS "
+                "lists it. Otherwise the warehouse is busy, or an administrator or a WLM rule "
+                "cancelled it."
             ) from error
 
     def _load(self, step: Build | Refresh, time_left: TimeLeft) -> Freshness:

@@ -1,0 +1,135 @@
+"""A warehouse that locks a user after five failed logins."""
+
+import json
+import socket
+
+import psycopg
+import pytest
+
+from glueshift.errors import PermanentError
+from glueshift_sandbox.redshift import Refusal
+from tests.sync.test_connection import put_secret
+from tests.world import BY_REGION, EU_ROWS
+
+SYNC, PERMISSIONS = "glueshift_sync", "glueshift_permissions"
+
+
+@pytest.fixture
+def strict(orders):
+    orders.redshift.lock_after_failures(SYNC, PERMISSIONS)
+    return orders
+
+
+def end_sessions(world, user):
+    world.sql(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{user}'")
+
+
+def change_password(world, user):
+    world.sql(f"ALTER USER {user} PASSWORD 'Restored123'")
+
+
+def lock(world, user):
+    for _ in range(5):
+        with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
+            world.redshift.connect(user, "Mistyped123")
+    end_sessions(world, user)
+
+
+def test_a_refused_password_is_sent_once_until_the_secret_is_fixed(strict):
+    change_password(strict, PERMISSIONS)
+    end_sessions(strict, PERMISSIONS)
+    for _ in range(6):
+        with pytest.raises(PermanentError, match=r"authentication failed.*glueshift unlock"):
+            strict.revoke("ana")
+    assert strict.redshift.lockout.failures[PERMISSIONS] == 1
+    assert '"RefusedPermissionsLogins":[1' in strict.sandbox.log.read_text()
+    put_secret(strict, password="Restored123")
+    strict.revoke("ana")
+    assert strict.rows("ana") == []
+
+
+def test_a_revoke_works_straight_after_unlock(strict, cli):
+    lock(strict, PERMISSIONS)
+    assert "is locked. Run `glueshift unlock`" in cli("offboard", "ana", status=1).output
+    findings = json.loads(cli("doctor", "--json", status=1).stdout)["findings"]
+    (found,) = [finding for finding in findings if finding["check"] == "locked users"]
+    assert PERMISSIONS in found["what"]
+    assert "glueshift unlock" in found["remedy"]
+    assert strict.rows("ana") == EU_ROWS
+    cli("unlock")
+    strict.revoke("ana")
+    assert strict.rows("ana") == []
+
+
+def test_cold_workers_share_a_refusal(strict, cli):
+    change_password(strict, SYNC)
+    for amount in range(6):
+        strict.deployment.sync.retire()
+        strict.update(rows=[(1, "EU", amount)])
+    assert strict.redshift.lockout.failures[SYNC] == 1
+    assert "glueshift unlock" in strict.status()["reason"]
+    cli("unlock")
+    strict.sweep(eager=True)
+    assert strict.rows("ana") == [(1, "EU", 5)]
+
+
+def test_the_data_api_gets_no_password_that_an_open_session_has_outlived(strict, monkeypatch):
+    monkeypatch.setattr(strict.sandbox.data_api, "start", lambda work: work())
+    strict.deploy(f"{BY_REGION}long_running = true\n")
+    submitted = len(strict.sandbox.data_api.statements)
+    change_password(strict, SYNC)
+    for amount in range(2):
+        strict.update(rows=[(1, "EU", amount)])
+    assert len(strict.sandbox.data_api.statements) == submitted
+    assert strict.redshift.lockout.failures[SYNC] == 1
+
+
+def test_a_deploy_unlocks(strict):
+    lock(strict, SYNC)
+    strict.update(rows=[(1, "EU", 7)])
+    assert strict.status()["state"] == "failed"
+    strict.deploy()
+    assert strict.rows("ana") == [(1, "EU", 7)]
+
+
+def test_a_patch_without_lockout_gets_the_plain_password(strict, cli):
+    def older(user, sql):
+        if "LOGIN PASSWORD" in sql or "LOCKOUT" in sql:
+            raise Refusal("42601", "syntax error")
+
+    strict.redshift.observers.append(older)
+    change_password(strict, PERMISSIONS)
+    end_sessions(strict, PERMISSIONS)
+    cli("unlock")
+    cli("doctor")
+    strict.revoke("ana")
+    assert strict.rows("ana") == []
+
+
+def test_a_step_that_only_unlocks_cannot_fail_a_rollback(world):
+    def refuse(user, sql):
+        raise Refusal("57P03", "the cluster is paused")
+
+    setup = world.deploy().setup
+    world.redshift.observers.append(refuse)
+    old = {"Version": "4", "Revision": "a"}
+    event = {"RequestType": "Update", "OldResourceProperties": old}
+    assert setup.invoke(event | {"ResourceProperties": old | {"Revision": "b"}}) == {}
+    with pytest.raises(Exception, match="paused"):
+        setup.invoke(event | {"ResourceProperties": old | {"Version": "5"}})
+
+
+def test_a_ping_opens_no_connection_and_a_connection_is_kept_alive(world):
+    deployment = world.deploy()
+    before = len(world.redshift.connections)
+    for function in (deployment.permissions, deployment.setup):
+        assert function.invoke({"action": "ping"}) == {}
+    assert len(world.redshift.connections) == before
+
+    connection = deployment.permissions._cold_start().connection
+    connection.prove_login()
+    option = connection._driver._usock.getsockopt
+    idle = getattr(socket, "TCP_KEEPIDLE", None) or socket.TCP_KEEPALIVE
+    assert option(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+    assert [option(socket.IPPROTO_TCP, name) for name in (idle, socket.TCP_KEEPINTVL)] == [60, 30]
+    connection.close()

@@ -1,0 +1,26 @@
+"""`glueshift unlock`."""
+
+import click
+
+from glueshift_cli.options import json_option, with_remote
+from glueshift_cli.output import print_json, say
+from glueshift_cli.remote import Remote
+
+
+@click.command()
+@json_option
+@with_remote
+def unlock(remote: Remote, as_json: bool) -> None:
+    """Let the functions log in again, after Redshift refused or locked their users.
+
+    Each of the two users gets the password that its secret holds. It is safe to run at any time.
+    """
+    reply = remote.setup({"action": "unlock"})
+    if as_json:
+        print_json(reply)
+    else:
+        say(f"{' and '.join(reply['users'])} can log in. Repeat any grant or revoke that failed.")
+        say("To retry failed tables now: glueshift sync --wait")
+
+
+COMMANDS = (unlock,)
