@@ -69,7 +69,8 @@ def test_cold_workers_share_a_refusal(strict, cli):
     assert strict.redshift.lockout.failures[SYNC] == 1
     assert "glueshift unlock" in strict.status()["reason"]
     cli("unlock")
-    strict.sweep(eager=True)
+    strict.clock.advance(901)
+    strict.sweep()
     assert strict.rows("ana") == [(1, "EU", 5)]
 
 
@@ -88,6 +89,7 @@ def test_a_deploy_unlocks(strict):
     lock(strict, SYNC)
     strict.update(rows=[(1, "EU", 7)])
     assert strict.status()["state"] == "failed"
+    strict.clock.advance(61)
     strict.deploy()
     assert strict.rows("ana") == [(1, "EU", 7)]
 

@@ -9,6 +9,7 @@ from glueshift.sync.deletion import BrakeHold
 from glueshift.sync.ledger import Entry, EntryChange
 from glueshift.sync.targets import policy_stamp
 from glueshift.sync.triage import Attempt, Verdict, next_refresh
+from glueshift.warehouse.failures import LoginRefusedError
 from glueshift.warehouse.reconciler import Done
 from glueshift.warehouse.sql import relation
 
@@ -86,7 +87,8 @@ def failed(
 ) -> EntryChange:
     """It records no policy, since the view may not have been tightened."""
     failures = 1 + (entry.failures if entry.basis in (attempt.basis, None) else 0)
-    first, longest = (60, 900) if isinstance(error, TransientError) else (900, 6 * 3600)
+    soon = isinstance(error, TransientError | LoginRefusedError)  # a refused login is not resent
+    first, longest = (60, 900) if soon else (900, 6 * 3600)
     max_age = config.policy(entry.name).max_age
     change = _dealt_with(entry, attempt)
     change |= {

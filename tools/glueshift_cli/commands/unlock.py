@@ -20,7 +20,7 @@ def unlock(remote: Remote, as_json: bool) -> None:
         print_json(reply)
     else:
         say(f"{' and '.join(reply['users'])} can log in. Repeat any grant or revoke that failed.")
-        say("To retry failed tables now: glueshift sync --wait")
+        say("Failed tables are retried soon. To retry one now: glueshift sync --wait DB.TABLE")
 
 
 COMMANDS = (unlock,)
