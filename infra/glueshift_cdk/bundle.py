@@ -1,6 +1,6 @@
 """The functions' code, assembled from what is installed here, without Docker.
 
-It is pure Python unless a REST catalog needs pyiceberg, whose native code `wheels` provides.
+It is pure Python, so it runs on Lambda whatever machine assembles it.
 """
 
 import hashlib
@@ -16,10 +16,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from glueshift.errors import InvalidInputError
-from glueshift_cdk.wheels import GLIBC, built_for_lambda
 
 CONFIG_FILE = "glueshift.toml"
-PYTHON_VERSIONS = tuple(GLIBC)
+PYTHON_VERSIONS = ("3.11", "3.12", "3.13", "3.14")
 
 # An editable install keeps `glueshift.sql` outside the folder of `glueshift`.
 _PACKAGES = ("glueshift", "glueshift.sql")
@@ -73,11 +72,8 @@ class Bundle:
                 _compile(target, shown_as=f"/var/task/{path}")
 
 
-def collect_bundle(config_text: str, *, rest: bool = False) -> Bundle:
-    """Gather the installed `glueshift`, its libraries and the configuration.
-
-    `rest` adds pyiceberg, without its extras: reading metadata needs no pyarrow.
-    """
+def collect_bundle(config_text: str) -> Bundle:
+    """Gather the installed `glueshift`, its libraries and the configuration."""
     version = f"{sys.version_info[0]}.{sys.version_info[1]}"
     if version not in PYTHON_VERSIONS:
         raise InvalidInputError(
@@ -85,9 +81,8 @@ def collect_bundle(config_text: str, *, rest: bool = False) -> Bundle:
             f"not supported. Use one of {', '.join(PYTHON_VERSIONS)}."
         )
     files = {path: source.read_bytes() for path, source in _own_files()}
-    for installed in _libraries([*_LIBRARIES, "pyiceberg"] if rest else _LIBRARIES):
-        with built_for_lambda(installed, version) as library:
-            files |= {path: source.read_bytes() for path, source in _library_files(library)}
+    for library in _libraries(_LIBRARIES):
+        files |= {path: source.read_bytes() for path, source in _library_files(library)}
     files[PurePosixPath(CONFIG_FILE)] = config_text.encode()
     return Bundle(files, version)
 
@@ -111,7 +106,7 @@ def _libraries(names: Iterable[str]) -> list[metadata.Distribution]:
         except metadata.PackageNotFoundError:
             raise InvalidInputError(
                 f"The functions need {name}, which is not installed. Install Glueshift with its "
-                'extras: pip install -c requirements.txt ".[cdk,rest]".'
+                'extra: pip install -c requirements.txt ".[cdk]".'
             ) from None
         for needed in map(Requirement, found[name].requires or ()):
             if canonicalize_name(needed.name) in _UNUSED_BY.get(name, ()):

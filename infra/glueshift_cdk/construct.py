@@ -60,7 +60,7 @@ class Glueshift(Construct):
             vpc_subnets=vpc_subnets,
             security_groups=security_groups,
         )
-        bundle = collect_bundle(config.text, rest=any(source.is_rest for source in config.sources))
+        bundle = collect_bundle(config.text)
         self._logins = Logins(self, "Logins", config=config, redshift=redshift)
         self._work = Work(self, "Work", name=config.name)
         self._functions = Functions(

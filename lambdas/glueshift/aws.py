@@ -16,6 +16,9 @@ CLIENT_CONFIG = Config(
 _DENIED = ("AccessDeniedException", "AccessDenied", "ForbiddenException")
 _NOT_FOUND = ("EntityNotFoundException", "NotFoundException", "ResourceNotFoundException")
 _INVALID = ("InvalidInputException", "ValidationException", "BadRequestException")
+# The catalog behind a federation may answer "not found" for a table that it hides.
+_DENIED_BY_SOURCE = (*_DENIED, "InvalidCredentialsException", "EntityNotFoundException")
+_INVALID_AT_SOURCE = (*_INVALID, "OperationNotSupportedException")
 
 
 class AccessDeniedError(PermanentError):
@@ -26,6 +29,10 @@ class NotFoundError(PermanentError):
     pass
 
 
+class RejectedError(PermanentError):
+    """The service will not take this request."""
+
+
 @contextmanager
 def aws_errors(action: str) -> Iterator[None]:
     """Glue does not declare AccessDenied or throttling, so this goes by the error code."""
@@ -34,11 +41,15 @@ def aws_errors(action: str) -> Iterator[None]:
     except ClientError as error:
         details = error.response.get("Error", {})
         code = details.get("Code", "")
-        message = f"{action} answered {code}: {details.get('Message', '').rstrip('.')}."
-        if code in _DENIED:
+        inner = error.response.get("FederationSourceErrorCode", "")
+        named = f"{code} ({inner})" if inner else code
+        message = f"{action} answered {named}: {details.get('Message', '').rstrip('.')}."
+        if code in _DENIED or inner in _DENIED_BY_SOURCE:
             raise AccessDeniedError(message) from error
         if code in _NOT_FOUND:
             raise NotFoundError(message) from error
-        raise (PermanentError if code in _INVALID else TransientError)(message) from error
+        if code in _INVALID or inner in _INVALID_AT_SOURCE:
+            raise RejectedError(message) from error
+        raise TransientError(message) from error
     except BotoCoreError as error:
         raise TransientError(f"{action} failed: {error}") from error

@@ -19,7 +19,7 @@ from pyiceberg.io.pyarrow import PyArrowFileIO
 
 from glueshift.aws import AccessDeniedError
 from glueshift.catalog.events import DATABASE_CHANGE, TABLE_CHANGE
-from glueshift.catalog.rest import RestClient
+from glueshift.catalog.rest_client import RestClient
 from glueshift.handlers.permissions import PermissionsFunction
 from glueshift.handlers.runtime import Runtime
 from glueshift.handlers.setup import SetupFunction
@@ -126,9 +126,9 @@ def actions(statement):
 
 
 class Enforced(World):
-    def __init__(self, account, folder, monkeypatch):
+    def __init__(self, account, folder):
         super().__init__(account)
-        self.account, self.folder, self.monkeypatch = account, folder, monkeypatch
+        self.account, self.folder = account, folder
         self.roles, self.environs = {}, {handler: {} for handler in HANDLERS}
 
     def deploy(self, rules=BY_REGION):
@@ -137,11 +137,6 @@ class Enforced(World):
         (self.folder / "glueshift.toml").write_text(config.text)
         functions = {handler: self._function(handler) for handler in HANDLERS}
         self.deployment = SimpleNamespace(config=config, **functions)
-        # pyiceberg signs with the keys in the environment, where Lambda puts the role's.
-        keys = self.roles["sync"].session.get_credentials()
-        self.monkeypatch.setenv("AWS_ACCESS_KEY_ID", keys.access_key)
-        self.monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", keys.secret_key)
-        self.monkeypatch.setenv("AWS_SESSION_TOKEN", keys.token)
         self.sqs = self.roles["sync"].session.client("sqs")
         self.queue = {"QueueUrl": self.environs["sync"]["GLUESHIFT_QUEUE_URL"]}
         self.deployment.setup.invoke({"RequestType": "Create"})
@@ -204,7 +199,7 @@ def enforced(tmp_path, monkeypatch):
             **running.fence.environ,
         }.items():
             monkeypatch.setenv(name, value)
-        yield Enforced(running, tmp_path, monkeypatch)
+        yield Enforced(running, tmp_path)
 
 
 @pytest.fixture

@@ -241,7 +241,7 @@ def bundle(iam_mode):
     return folder
 
 
-def test_without_a_rest_catalog_the_bundle_has_no_pyiceberg(tmp_path):
+def test_the_bundle_has_no_pyiceberg(tmp_path):
     text = f'[[s3_tables]]\nbucket_arn = "{BUCKET}direct"\nnamespaces = ["web"]\n'
     text += NO_DATABASES + REDSHIFT + NETWORK
     app = cdk.App(outdir=str(tmp_path), context={"aws:cdk:bundling-stacks": []})
@@ -252,10 +252,9 @@ def test_without_a_rest_catalog_the_bundle_has_no_pyiceberg(tmp_path):
     assert "lakeformation:GetDataAccess" not in stack.allowed("spectrum")
 
 
-def test_the_bundle_with_pyiceberg_has_no_pyarrow_and_fits_lambda(bundle):
-    code = "import glueshift.catalog.rest, importlib.util as u; print(u.find_spec('pyarrow'))"
-    assert run_alone(bundle, code) == "None"
-    assert sum(path.stat().st_size for path in bundle.rglob("*")) < 125 * 2**20
+def test_a_rest_catalog_adds_no_native_code_to_the_bundle(bundle):
+    assert list(bundle.rglob("*.so")) == []
+    assert sum(path.stat().st_size for path in bundle.rglob("*")) < 40 * 2**20
 
 
 class OneTable(BaseHTTPRequestHandler):
@@ -287,11 +286,11 @@ def test_the_bundle_alone_loads_a_table_from_a_rest_catalog(bundle):
         text += f"\n{NO_DATABASES}"
         code = f"""
 import boto3
-from glueshift.catalog.rest import RestClient
+from glueshift.catalog.rest_client import RestClient
 from glueshift.config import parse_config
 client = RestClient(parse_config({text!r}).sources[0], boto3.Session())
-(field,) = client.load("crm", "visits").schema().fields
-print(field.name, field.field_type)
+(field,) = client.load("crm", "visits")["metadata"]["schemas"][0]["fields"]
+print(field["name"], field["type"])
 """
         try:
             assert run_alone(bundle, code) == "visitor uuid"

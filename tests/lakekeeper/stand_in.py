@@ -40,14 +40,16 @@ def exactly(properties):
 
 TEXT, FLAG = {"type": "string"}, {"type": "boolean"}
 UUID = {"type": "string", "pattern": "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
-TABLE = exactly(
+READ = {"const": {"action": "read_data"}}
+BY_NAME = exactly(
     {
         "warehouse-id": UUID,
         "namespace": {"type": "array", "items": TEXT},
         "table": TEXT,
-        "action": {"const": {"action": "read_data"}},
+        "action": READ,
     }
 )
+TABLE = {"oneOf": [BY_NAME, exactly({"warehouse-id": UUID, "table-id": UUID, "action": READ})]}
 IDENTITY = {"oneOf": [exactly({"user": TEXT | {"pattern": "~"}}), exactly({"role": UUID})]}
 CHECK = exactly({"id": TEXT, "identity": IDENTITY, "operation": exactly({"table": TABLE})})
 REQUEST = Draft202012Validator(
@@ -69,6 +71,10 @@ def refusal(status, kind):
     return reply({"error": {"message": TOKEN, "type": kind, "code": status}}, status)
 
 
+def table_id(table):
+    return str(table.metadata.table_uuid)
+
+
 class InMemory(NoopCatalog):
     def commit_table(self, table, requirements, updates):
         metadata = update_table_metadata(table.metadata, updates)
@@ -79,6 +85,7 @@ class StandIn:
     def __init__(self, sandbox):
         self.tables = {}
         self.readers = set()  # (user or role id, table)
+        self.deleted = {}  # table id -> its name, and who could read it
         self.roles = {ANALYSTS}
         self.uninspectable = set()
         self.allow_all = False
@@ -112,6 +119,12 @@ class StandIn:
         table.append(data)
         self.tables[name] = table
 
+    def soft_delete(self, name):
+        """The table leaves the catalog, but keeps its name and its rights."""
+        rights = {right for right in self.readers if right[1] == name}
+        self.readers -= rights
+        self.deleted[table_id(self.tables.pop(name))] = (name, rights)
+
     def _serve(self, request):
         if request.path == "/oauth/v2/token":
             client = request.authorization
@@ -130,14 +143,14 @@ class StandIn:
                 return response
             self.faults += [error.message for error in REPLY.iter_errors(response.json)]
             return self.spoil(response.json)
-        return self._catalog(request.path)
+        return self._catalog(request.path, request.args)
 
-    def _catalog(self, path):
+    def _catalog(self, path, query):
         if path == "/catalog/v1/config":
             return reply({"defaults": {"prefix": self.warehouse}, "overrides": {}})
         listing = f"/catalog/v1/{self.warehouse}/namespaces/Crm/tables"
         if path == listing:
-            return reply({"identifiers": [{"namespace": ["Crm"], "name": n} for n in self.tables]})
+            return reply(self._page(query))
         if not path.startswith(listing):
             self.faults.append(f"Unexpected call to {path}")
         if not (table := self.tables.get(path.removeprefix(f"{listing}/"))):
@@ -145,19 +158,37 @@ class StandIn:
         metadata = json.loads(table.metadata.model_dump_json())
         return reply({"metadata-location": table.metadata_location, "metadata": metadata})
 
+    def _page(self, query):
+        """One table a page."""
+        start = int(query.get("pageToken") or 0)
+        names = list(self.tables)[start : start + 1]
+        page = {"identifiers": [{"namespace": ["Crm"], "name": name} for name in names]}
+        if query.get("returnUuids") == "true":
+            page["table-uuids"] = [table_id(self.tables[name]) for name in names]
+        return page | {"next-page-token": str(start + 1) if names else None}
+
+    def _resolve(self, target):
+        """A name may match deleted tables too, and the last match wins."""
+        known = {table_id(t): (name, self.readers) for name, t in self.tables.items()}
+        known |= self.deleted
+        if "table-id" in target:
+            return known.get(target["table-id"], (None, ()))
+        by_name = {("Crm", name): (name, rights) for name, rights in known.values()}
+        return by_name.get((*target["namespace"], target["table"]), (None, ()))
+
     def _check(self, asked):
         results = []
         for check in asked["checks"]:
             ((kind, who),) = check["identity"].items()
             target = check["operation"]["table"]
-            name, place = target["table"], (target["warehouse-id"], target["namespace"])
-            found = name in self.tables and place == (WAREHOUSE, ["Crm"])
+            name, rights = self._resolve(target)
+            found = name is not None and target["warehouse-id"] == WAREHOUSE
             if kind == "role" and who not in self.roles:
                 return refusal(404, "RoleNotFound")
             if not found and asked.get("error-on-not-found"):
                 return refusal(404, "NoSuchTableException")
             if name in self.uninspectable:
                 return refusal(403, "CannotInspectPermissions")
-            allowed = found and (self.allow_all or (who, name) in self.readers)
+            allowed = found and (self.allow_all or (who, name) in rights)
             results.append({"id": check["id"], "allowed": allowed})
         return reply({"results": results[::-1]})  # only the ids tie answers to checks

@@ -182,7 +182,7 @@ def test_a_failed_or_partial_answer_changes_nothing(world, server, cli):
     [
         ("allow_all", True, "allowall"),
         ("uninspectable", {"leads"}, f"403 for {LEADS}."),
-        ("tables", {}, f"404 for {LEADS}."),
+        ("tables", {}, f"does not list {LEADS}:"),
         ("roles", set(), f"404 for {LEADS} and {ANALYSTS}."),
         ("warehouse", ANALYSTS, "warehouse_id is not the id"),
     ],
@@ -196,6 +196,18 @@ def test_a_server_that_cannot_tell_neither_grants_nor_revokes(
 
     assert expected in cli(*IMPORT, "--prune", "--allow-mass-revoke", status=1).output
     assert readers(world) == ["ana"]
+
+
+def test_a_soft_deleted_tables_readers_do_not_get_its_successor(world, server, cli):
+    cli(*IMPORT)
+    server.soft_delete("leads")
+    server.create("leads", ORDERS, ROWS)
+    server.readers.add(("oidc~2", "leads"))
+    world.sweep()
+
+    cli(*IMPORT, "--prune", "--allow-mass-revoke")
+
+    assert readers(world) == ["bo"]
 
 
 def test_a_dropped_table_does_not_block_the_import(world, server, cli):

@@ -174,10 +174,10 @@ def test_a_404_is_no_deletion_unless_it_is_trusted(world, warehouse, table):
 @pytest.mark.parametrize(
     ("status", "cause"),
     [
-        (404, "NoSuchTableError"),
+        (404, "HTTP 404"),
         (403, "loadTable was refused"),
-        (500, "ServerError"),
-        (200, "Valid"),
+        (500, "HTTP 500"),
+        (200, "not valid"),
     ],
 )
 def test_a_bad_answer_drops_nothing_and_is_never_quoted(world, gateway, table, status, cause):

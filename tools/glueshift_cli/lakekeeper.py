@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from urllib.parse import urlencode
+from typing import Any
+from urllib.parse import quote, urlencode
 
 import urllib3
 
@@ -36,16 +37,18 @@ from glueshift_cli.remote import Json, Remote
 ORIGIN = "lakekeeper"
 
 _MAX_CHECKS = 1000  # Lakekeeper's limit for one call
+_PAGE_SIZE = 500
 _PARALLEL = 4
 _PAUSES = (0.5, 2.0, 6.0)
 _MAX_REPLY_BYTES = 2**20
+_IF_DROPPED = "For a dropped table, run `glueshift sync --wait`, or add it to exclude in [sync]."
 _REMEDIES = {
     400: "Check the ids in users and roles.",
     401: "Check token_url and scope. Lakekeeper takes only JWTs, and Zitadel's tokens are opaque "
     "unless the service account says otherwise.",
-    403: "The client must be allowed to read the table's assignments, as with manage_grants.",
-    404: "The table, role or warehouse is gone or hidden from the client, or the url is wrong. "
-    "For a dropped table, run `glueshift sync --wait`, or add it to exclude in [sync].",
+    403: "The client needs both describe and manage_grants on the table.",
+    404: "The table, role or warehouse is gone or hidden from the client, the url is wrong, or "
+    f"Lakekeeper is older than 0.11. {_IF_DROPPED}",
 }
 
 
@@ -58,8 +61,8 @@ class _Identity:
 
 @dataclass(frozen=True)
 class _Check:
-    namespace: str
     table: TableName
+    table_id: str
     identity: _Identity
 
 
@@ -164,15 +167,14 @@ class _Server:
         self._http = urllib3.PoolManager(maxsize=_PARALLEL, timeout=TIMEOUT, retries=False)
 
     def allowed(self, tables: Iterable[TableName]) -> Iterator[_Check]:
-        self._check_warehouse()
+        ids = self._table_ids(self._prefix(), list(tables))
         identities = [
             # A server that enforces nothing, or answers for the caller, allows this one too.
             _Identity("user", f"oidc~glueshift-nobody-{uuid.uuid4().hex}", None),
             *(_Identity("user", key, ("user", name)) for key, name in self.settings.users.items()),
             *(_Identity("role", key, ("group", name)) for key, name in self.settings.roles.items()),
         ]
-        names = list(tables)
-        checks = (_Check(self.namespaces[t.database], t, who) for t in names for who in identities)
+        checks = (_Check(name, key, who) for name, key in ids.items() for who in identities)
         batches = iter(lambda: list(islice(checks, _MAX_CHECKS)), [])
         done = 0
         with ThreadPoolExecutor(_PARALLEL) as pool, progress("Asking Lakekeeper") as report:
@@ -180,16 +182,47 @@ class _Server:
                 for allowed in pool.map(self._ask_or_explain, wave):
                     yield from allowed
                 done += sum(map(len, wave))
-                report(done, len(names) * len(identities))
+                report(done, len(ids) * len(identities))
 
-    def _check_warehouse(self) -> None:
+    def _table_ids(self, prefix: str, tables: list[TableName]) -> dict[TableName, str]:
+        """Asked by name, Lakekeeper may answer for a soft-deleted table that had the name."""
+        live = {
+            TableName(database, name.lower()): table_id
+            for database in sorted({table.database for table in tables})
+            for name, table_id in self._listing(prefix, self.namespaces[database])
+        }
+        if absent := [table for table in tables if table not in live]:
+            raise PermanentError(
+                f"Lakekeeper does not list {absent[0]}: it is gone, or the client lacks describe "
+                f"on it. {_IF_DROPPED}"
+            )
+        return {table: live[table] for table in tables}
+
+    def _listing(self, prefix: str, namespace: str) -> list[tuple[str, str]]:
+        url = f"{self._source.uri}/v1/{prefix}/namespaces/{quote(namespace, safe='')}/tables"
+        found: list[tuple[str, str]] = []
+        token, used = "", set()
+        while token not in used:
+            used.add(token)
+            query = {"returnUuids": "true", "pageSize": _PAGE_SIZE, "pageToken": token}
+            page: Any = self._call(f"{url}?{urlencode(query)}")
+            try:
+                pairs = zip(page["identifiers"], page.get("table-uuids") or [], strict=True)
+                found += [(str(table["name"]), str(uuid.UUID(key))) for table, key in pairs]
+            except (ValueError, LookupError, TypeError, AttributeError):
+                break
+            if not (token := str(page.get("next-page-token") or "")):
+                return found
+        raise PermanentError(f"{url} did not list each table with its id. See Lakekeeper's log.")
+
+    def _prefix(self) -> str:
         """Another warehouse may have the same tables, and more generous rights on them."""
         url = f"{self._source.uri}/v1/config?{urlencode({'warehouse': self._source.warehouse})}"
         match self._call(url):
             case {"overrides": {"prefix": prefix}} | {"defaults": {"prefix": prefix}} if (
                 self.settings.warehouse_id in str(prefix)  # a server may add text around it
             ):
-                return
+                return quote(str(prefix), safe="%/")
         raise PermanentError(
             f"warehouse_id is not the id of the warehouse {self._source.warehouse!r}, "
             "which the tables come from. Copy it from Lakekeeper."
@@ -230,8 +263,7 @@ class _Server:
     def _item(self, key: str, check: _Check) -> Json:
         table = {
             "warehouse-id": self.settings.warehouse_id,
-            "namespace": [check.namespace],
-            "table": check.table.table,
+            "table-id": check.table_id,
             "action": {"action": "read_data"},
         }
         identity = {check.identity.kind: check.identity.id}

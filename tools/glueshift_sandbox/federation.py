@@ -9,7 +9,7 @@ from botocore.exceptions import ClientError
 from werkzeug import Response
 
 from glueshift.aws import NotFoundError
-from glueshift.catalog.rest import RestClient
+from glueshift.catalog.rest_client import RestClient
 from glueshift.config.sources import Namespace, Source
 from glueshift_sandbox.aws import REGION, Call, Forward, refuse, reply
 from glueshift_sandbox.clients import Clients
@@ -61,7 +61,7 @@ class Federation:
         try:
             with self._client.lock:
                 client = RestClient(source, self._client.session)
-            metadata = client.load(namespace.name, name).metadata.model_dump_json()
+            metadata = json.dumps(client.load(namespace.name, name)["metadata"])
         except NotFoundError as error:
             raise ClientError({"Error": {"Code": "EntityNotFoundException"}}, "GetTable") from error
         s3, key = self._client("s3"), f"{uuid.uuid4().hex}.metadata.json"

@@ -5,11 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
-from glueshift.catalog.glue_table import is_iceberg, is_partitioned, parse_table, version_of
+from glueshift.aws import AccessDeniedError, NotFoundError, RejectedError, aws_errors
+from glueshift.catalog.glue_table import (
+    GlueTable,
+    is_iceberg,
+    is_partitioned,
+    parse_table,
+    version_of,
+)
 from glueshift.catalog.iceberg import Metadata, refine
 from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable, Tables
-from glueshift.errors import PermanentError
+from glueshift.catalog.row_policy import row_policy_of, stamped, under_policy
+from glueshift.errors import GlueshiftError, PermanentError
 from glueshift.table_names import TableName
 
 if TYPE_CHECKING:
@@ -26,11 +33,17 @@ class GlueTables:
         with aws_errors("glue:GetTables"):
             for page in self.glue.get_paginator("get_tables").paginate(DatabaseName=self.database):
                 for table in page["TableList"]:
-                    yield TableName(self.database, table["Name"].lower()), version_of(table)
+                    yield TableName(self.database, table["Name"].lower()), _version(table)
+
+    def direct_version(self, name: TableName) -> str | None:
+        """GetTable may describe a table otherwise than GetTables does. None if it will not say."""
+        with suppress(GlueshiftError):
+            return _version(get_table(self.glue, name, DatabaseName=self.database))
+        return None
 
     def read(self, name: TableName) -> Lookup:
         try:
-            table = read_glue_table(self.glue, name, DatabaseName=self.database)
+            table, policy = read_glue_table(self.glue, name, DatabaseName=self.database)
         except NotFoundError:
             return Missing()
         except AccessDeniedError as error:
@@ -38,12 +51,19 @@ class GlueTables:
             return Hidden(
                 f"{error} Allow the sync function that action, and DESCRIBE in Lake Formation."
             )
-        if self.rest is None or table.data_version is None:
-            return table
-        loaded = self.rest.read(name)
-        if isinstance(loaded, SourceTable):
-            return replace(loaded, version=table.version, created=table.created)
-        return loaded
+        return under_policy(self._with_snapshot(table), policy)
+
+    def _with_snapshot(self, table: SourceTable) -> SourceTable:
+        """Only a refusal leaves the plain reading. After a passing fault it could flip the copy."""
+        if self.rest and table.data_version:
+            with suppress(RejectedError):
+                if isinstance(loaded := self.rest.read(table.name), SourceTable):
+                    return replace(loaded, version=table.version, created=table.created)
+        return table
+
+
+def _version(table: GlueTable) -> str:
+    return stamped(version_of(table), row_policy_of(table))
 
 
 def list_databases(glue: "GlueClient") -> Iterator[str]:
@@ -52,20 +72,27 @@ def list_databases(glue: "GlueClient") -> Iterator[str]:
             yield from (database["Name"].lower() for database in page["DatabaseList"])
 
 
-def read_glue_table(glue: "GlueClient", name: TableName, **where: Any) -> SourceTable:
+def get_table(glue: "GlueClient", name: TableName, **where: Any) -> GlueTable:
     with aws_errors("glue:GetTable"):
-        table = glue.get_table(Name=name.table, **where)["Table"]
+        return glue.get_table(Name=name.table, **where)["Table"]
+
+
+def read_glue_table(
+    glue: "GlueClient", name: TableName, **where: Any
+) -> tuple[SourceTable, str | None]:
+    """The table, and the name of its default row policy."""
+    table = get_table(glue, name, **where)
     has_partitions = not is_partitioned(table) or _has_partitions(glue, name)
     parsed = parse_table(name, table, has_partitions=has_partitions)
     if is_iceberg(table):
         # Glue may be unable to open the metadata for this caller. Its own columns then serve, and
         # Redshift reports a type or a format version that it cannot read.
         where["AttributesToGet"] = ["LATEST_ICEBERG_METADATA"]
-        with suppress(PermanentError), aws_errors("glue:GetTable"):
-            detailed: Any = glue.get_table(Name=name.table, **where)["Table"]
+        with suppress(PermanentError):
+            detailed = get_table(glue, name, **where)
             if metadata := Metadata.from_glue(detailed.get("IcebergTableMetadata") or {}):
-                return refine(parsed, metadata)
-    return parsed
+                parsed = refine(parsed, metadata)
+    return parsed, row_policy_of(table)
 
 
 def _has_partitions(glue: "GlueClient", name: TableName) -> bool:

@@ -3,9 +3,11 @@
 https://docs.aws.amazon.com/redshift/latest/dg/querying-iceberg-supported-data-types.html
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from uuid import UUID
 
 from glueshift.catalog.lookup import Lineage, Naming, SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, parse_type
@@ -44,6 +46,30 @@ class Metadata:
             list(schemas.values()),
         )
 
+    @classmethod
+    def from_rest(cls, metadata: Json) -> "Metadata":
+        """From loadTable's `metadata`. Format version 1 may have one `schema`, and no uuid."""
+        schemas = {
+            schema.get("schema-id", 0): _respelt(schema)["fields"]
+            for schema in metadata.get("schemas") or [metadata["schema"]]
+        }
+        current = metadata.get("current-schema-id", metadata.get("schema", {}).get("schema-id", 0))
+        return cls(
+            int(metadata["format-version"]),
+            str(UUID(metadata["table-uuid"])) if metadata.get("table-uuid") else "",
+            metadata["location"],
+            schemas[current],
+            list(schemas.values()),
+        )
+
+
+def _respelt(kind: Any) -> Any:
+    """Servers space a decimal differently, and stored digests hold the text of an unread type."""
+    if isinstance(kind, str):
+        return re.sub(r"^decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)$", r"decimal(\1, \2)", kind)
+    fields = [{**field, "type": _respelt(field["type"])} for field in kind.get("fields", [])]
+    return {**kind, "fields": fields}
+
 
 def refine(table: SourceTable, metadata: Metadata) -> SourceTable:
     unusable = None
@@ -74,6 +100,19 @@ def refine(table: SourceTable, metadata: Metadata) -> SourceTable:
 NOT_IN_S3 = (
     "Its files are not in Amazon S3, so Redshift cannot read them. Move them, or exclude it."
 )
+
+
+def data_version_of(metadata: Json) -> str:
+    """From loadTable's `metadata`, where some writers put -1 for no snapshot."""
+    snapshots = {
+        s["snapshot-id"]: (
+            (s.get("summary") or {}).get("operation", ""),
+            s.get("parent-snapshot-id"),
+        )
+        for s in metadata.get("snapshots") or []
+    }
+    current = metadata.get("current-snapshot-id")
+    return last_change_of_rows(None if current == -1 else current, snapshots)
 
 
 def last_change_of_rows(

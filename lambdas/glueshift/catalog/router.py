@@ -1,6 +1,6 @@
 """Every configured source as one catalog. A source differs only in how it is listed and read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import boto3
 
@@ -9,7 +9,7 @@ from glueshift.catalog.glue import GlueTables, list_databases
 from glueshift.catalog.lookup import Lookup, Tables
 from glueshift.catalog.s3_tables import BucketTables
 from glueshift.config import Config
-from glueshift.config.sources import Source
+from glueshift.config.sources import Api, Source
 from glueshift.errors import PermanentError
 from glueshift.table_names import TableName
 
@@ -36,8 +36,16 @@ class Catalog:
                 "source has its name. Give that source a database_prefix."
             )
 
-    def versions(self, database: str) -> Iterator[tuple[TableName, str]]:
-        return self._tables(database).versions()
+    def versions(
+        self, database: str, seen: Mapping[TableName, str | None] | None = None
+    ) -> Iterator[tuple[TableName, str]]:
+        """`seen` has what `read` last gave. Where Glue's listing differs, the table is asked."""
+        tables = self._tables(database)
+        for name, listed in tables.versions():
+            if isinstance(tables, GlueTables) and seen and seen.get(name) not in (None, listed):
+                yield name, tables.direct_version(name) or listed
+            else:
+                yield name, listed
 
     def read(self, name: TableName) -> Lookup:
         return self._tables(name.database).read(name)
@@ -52,16 +60,16 @@ class Catalog:
                 tables = BucketTables(s3tables, self._glue, source, namespace)
                 self._mounted[namespace.database] = tables
             return
-        try:
-            from glueshift.catalog.rest import RestClient, RestTables
-        except ModuleNotFoundError as error:
-            raise PermanentError(
-                f'[[rest_catalogs]] needs {error.name}. Install the extra: pip install ".[rest]".'
-            ) from error
+        from glueshift.catalog.rest import RestTables
+        from glueshift.catalog.rest_client import RestClient
+
         client = RestClient(source, session)
         for namespace in source.namespaces:
-            rest = RestTables(client, namespace)
-            own = (
-                GlueTables(self._glue, namespace.database, rest) if source.is_glue_itself else None
-            )
-            self._mounted[namespace.database] = own or rest
+            rest: Tables = RestTables(client, namespace)
+            if source.is_glue_itself:
+                rest = GlueTables(self._glue, namespace.database, rest)
+            elif source.api is Api.GLUE_REST:
+                s3tables = session.client("s3tables", config=CLIENT_CONFIG)
+                plain = BucketTables(s3tables, self._glue, source, namespace)
+                rest = RestTables(client, namespace, plain.read_from_glue)
+            self._mounted[namespace.database] = rest

@@ -4,14 +4,17 @@ Neither call gives access to data, and the bucket's objects are never listed.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
 from glueshift.catalog import needs
-from glueshift.catalog.glue import read_glue_table
+from glueshift.catalog.glue import get_table, read_glue_table
 from glueshift.catalog.lookup import Hidden, Lineage, Lookup, Missing, SourceTable
+from glueshift.catalog.row_policy import row_policy_of, stamped, under_policy
 from glueshift.config.sources import Namespace, Source
+from glueshift.errors import PermanentError
 from glueshift.table_names import TableName
 
 if TYPE_CHECKING:
@@ -38,9 +41,11 @@ class BucketTables:
         except AccessDeniedError as error:
             raise AccessDeniedError(needs.denial(self.source, "listTables")) from error
         for table in tables:
-            pointer = self._pointer(table)
-            version = pointer if isinstance(pointer, str) else pointer.version
-            yield TableName(self.namespace.database, table), version
+            name, pointer = TableName(self.namespace.database, table), self._pointer(table)
+            if isinstance(pointer, str):
+                yield name, stamped(pointer, self._row_policy(name))
+            else:
+                yield name, pointer.version
 
     def read(self, name: TableName) -> Lookup:
         pointer, link = self._pointer(name.table), self.namespace.glue_database
@@ -49,14 +54,8 @@ class BucketTables:
         if pointer == _NO_METADATA:
             reason = "It has no schema yet. Write to it, or create it with one."
             return SourceTable(name, link, (), "", pointer, unusable=reason)
-        assert self.source.bucket
         try:
-            table = read_glue_table(
-                self.glue,
-                name,
-                CatalogId=self.source.bucket.catalog_id,
-                DatabaseName=self.namespace.name,
-            )
+            table, policy = read_glue_table(self.glue, name, **self._in_glue)
         except AccessDeniedError:
             return Hidden(needs.denial(self.source, "loadTable"))
         except NotFoundError:
@@ -67,9 +66,30 @@ class BucketTables:
         lineage = table.lineage or Lineage(
             None, {}, frozenset()
         )  # it is Iceberg, whatever Glue says
-        return replace(
+        table = replace(
             table, glue_database=link, version=pointer, data_version=pointer, lineage=lineage
         )
+        return under_policy(table, policy)
+
+    def read_from_glue(self, name: TableName) -> SourceTable | None:
+        """With no right on the bucket. None unless Glue gives the pointer, which shows commits."""
+        with suppress(PermanentError):
+            table, policy = read_glue_table(self.glue, name, **self._in_glue)
+            if table.data_version:
+                table = replace(table, glue_database=self.namespace.glue_database)
+                return under_policy(table, policy)
+        return None
+
+    @property
+    def _in_glue(self) -> dict[str, str]:
+        assert self.source.bucket
+        return {"CatalogId": self.source.bucket.catalog_id, "DatabaseName": self.namespace.name}
+
+    def _row_policy(self, name: TableName) -> str | None:
+        if self.source.lake_formation:
+            with suppress(PermanentError):  # its worker will record why
+                return row_policy_of(get_table(self.glue, name, **self._in_glue))
+        return None
 
     def _pointer(self, table: str) -> str | Missing | Hidden:
         try:

@@ -121,8 +121,9 @@ class Sweep:
     def _walk_database(self, database: str, known: list[Entry]) -> None:
         listed: set[TableName] = set()
         changed: list[TableName] = []
+        seen = {entry.name: entry.version for entry in known}
         try:
-            for name, version in self._catalog.versions(database):
+            for name, version in self._catalog.versions(database, seen):
                 listed.add(name)
                 if self._differs(name, version):
                     changed.append(name)

@@ -1,0 +1,35 @@
+"""A default row policy of Lake Formation, which filters what Spectrum reads into a copy.
+
+https://docs.aws.amazon.com/lake-formation/latest/dg/rls-policies.html
+"""
+
+from dataclasses import replace
+
+from glueshift.catalog.glue_table import GlueTable
+from glueshift.catalog.lookup import SourceTable
+from glueshift.text import digest
+
+
+def row_policy_of(table: GlueTable) -> str | None:
+    return (table.get("RLSProperties") or {}).get("DefaultRLSPolicy") or None
+
+
+def stamped(stored: str, policy: str | None) -> str:
+    """A version or an identity, which stays as it is for a table without a policy."""
+    return digest(stored, policy) if policy else stored
+
+
+def under_policy(table: SourceTable, policy: str | None) -> SourceTable:
+    if not policy:
+        return table
+    caveat = (
+        f"Lake Formation's default row policy {policy!r} applies to it, so the copy may lack rows. "
+        "Let the Spectrum role read every row, or remove the default policy."
+    )
+    return replace(
+        table,
+        version=stamped(table.version, policy),
+        # The same files now read as other rows, which an incremental refresh would not notice.
+        identity=stamped(table.identity, policy),
+        caveats=(*table.caveats, caveat),
+    )
