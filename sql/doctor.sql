@@ -92,6 +92,13 @@ REVOKE ROLE {inspector} FROM {grantee};
 -- name: remedy_owner
 ALTER {kind} {name} OWNER TO {owner};
 
+-- name: probe_version
+SELECT VERSION();
+
+-- name: probe_refresh_states
+-- The names are CHAR(128), and so padded.
+SELECT TRIM(name), state FROM svv_mv_info WHERE TRIM(database_name) = %s AND TRIM(schema_name) = %s;
+
 -- name: probe_rows
 SELECT id FROM {relation} ORDER BY 1;
 

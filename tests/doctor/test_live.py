@@ -80,12 +80,6 @@ def test_a_filter_that_ignores_the_user_fails_even_with_no_other_grant(orders, d
     assert "another user" in live(doctor("--live", status=1), "fault")
 
 
-def test_a_reused_user_id_is_a_fault(doctor, monkeypatch):
-    real = Probe._user_id
-    monkeypatch.setattr(Probe, "_user_id", lambda self: real(self) and 100)
-    assert "got the old id" in live(doctor("--live", status=1), "fault")
-
-
 def test_a_cast_that_leaks_on_a_view_that_is_not_guarded_only_warns(orders, doctor):
     def leak(user, sql):
         if "CAST(code AS INTEGER)" in sql:

@@ -147,6 +147,16 @@ WHEN TAG IN (
 )
 EXECUTE FUNCTION pg_sandbox.check_definition();
 
+-- r_SVV_MV_INFO.html. Every refresh here is a full one. The state only reports what
+-- materialized-view-refresh.html suggests: a date function is mutable, and rules out state 1.
+CREATE VIEW pg_catalog.svv_mv_info AS
+SELECT
+    current_database()::char(128) AS database_name, schemaname::char(128) AS schema_name,
+    matviewname::char(128) AS name, (strpos(definition, 'to_char(') = 0)::integer AS state
+FROM pg_matviews
+WHERE pg_has_role(matviewowner, 'USAGE');
+GRANT SELECT ON pg_catalog.svv_mv_info TO PUBLIC;
+
 -- r_DB_COLLATION.html. The setting changes the answer, and no comparison.
 CREATE FUNCTION pg_catalog.db_collation() RETURNS text STABLE LANGUAGE sql
 AS $$ SELECT coalesce(current_setting('sandbox.db_collation', true), 'case_sensitive') $$;

@@ -157,8 +157,8 @@ def grant_notes(store: Store, granted: Sequence[Grant], statuses: Statuses) -> l
 def rename_notes(holders: Iterable[Holder], users: Users) -> list[str]:
     return _few(
         [
-            f"{holder.name!r} was renamed to {name!r}. What was given to one name counts only "
-            "while the user has that name."
+            f"{holder.name!r} was renamed to {name!r}, or was dropped and {name!r} got its id. "
+            "What was given to one name counts only while the user has that name."
             for holder in dict.fromkeys(holders)
             if (name := users.renamed_to(holder))
         ]

@@ -27,7 +27,7 @@ class UserName:
 class User:
     kind: ClassVar = "user"
     name: str
-    id: int  # so that a later user of the same name inherits nothing
+    id: int  # tells a later user of the same name apart, unless Redshift reuses it
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,6 +196,7 @@ class Users:
         return replace(selection, user_id=self.ids.get(selection.user or ""))
 
     def renamed_to(self, holder: Holder) -> str | None:
+        """Who has the id now. Nothing tells a rename from a new user with a dropped one's id."""
         name = self._names.get(holder.id) if isinstance(holder, User) else None
         return None if name == holder.name else name
 

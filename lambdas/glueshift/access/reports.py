@@ -126,6 +126,9 @@ def audit(
         _require_known(store, selection, users)
     if selection.scope and not log:
         notes = _unknown_table_note(store, selection.scope)
+    if selection.user_id:  # entries under another name were matched by id
+        names = sorted({entry["user"] or "" for entry in page} - {""})
+        notes += rename_notes((User(name, selection.user_id) for name in names), users)
     if len(page) == len(log):
         return {"entries": page, "next": None, "notes": notes}
     last = page[-1]["change"]

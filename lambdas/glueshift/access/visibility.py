@@ -70,7 +70,9 @@ class Status:
 
 NO_VIEW = View(CLOSED, (ViewFault.MISSING,))
 ACTIVE = Status("active")
-_DROPPED = Status("dormant", "its user was dropped; a new user of that name inherits nothing")
+_DROPPED = Status(
+    "dormant", "its user was dropped; run `glueshift offboard` before the name is reused"
+)
 
 
 def status_on(grant: Grant, table: TableName, view: View, at: datetime) -> Status:
@@ -97,7 +99,10 @@ class Statuses:
 
     def of(self, grant: Grant) -> Status:
         if name := self._users.renamed_to(grant.holder):
-            why = f"its user was renamed to {name!r}, and it counts only under the old name"
+            why = (
+                f"its user was renamed to {name!r}, or was dropped and {name!r} got its id; "
+                "it counts only under the old name"
+            )
             return Status("dormant", why)
         if self._users.is_dropped(grant.holder):
             return _DROPPED

@@ -144,7 +144,10 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
             column: agreed(f"casts.{column}", (rule.casts.get(column) for rule in rules), "")
             for column in cast_columns
         },
-        storage=agreed("storage", (r.storage for r in rules), defaults.storage),
+        # A deployment turns to tables when no materialized view can be read, so no rule undoes it.
+        storage=TABLE
+        if defaults.storage == TABLE
+        else agreed("storage", (r.storage for r in rules), defaults.storage),
         sort_key=agreed("sort_key", (r.sort_key for r in rules), defaults.sort_key),
         dist_key=agreed("dist_key", (r.dist_key for r in rules), None),
         long_running=agreed("long_running", (r.long_running for r in rules), defaults.long_running),

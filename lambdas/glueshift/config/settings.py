@@ -19,7 +19,15 @@ from glueshift.config.deploy import (
     read_redshift,
 )
 from glueshift.config.encoding import UNDECODED, text_lines
-from glueshift.config.policy import Policy, Rule, inherit, merge, read_rule
+from glueshift.config.policy import (
+    MATERIALIZED_VIEW,
+    TABLE,
+    Policy,
+    Rule,
+    inherit,
+    merge,
+    read_rule,
+)
 from glueshift.config.sources import Namespace, Source, read_rest_catalog, read_s3_tables
 from glueshift.config.working_names import hudi_readings_of, is_scratch, originals_of
 from glueshift.errors import InvalidInputError
@@ -50,6 +58,7 @@ class Sync:
     min_refresh_interval: int
     sweep_interval: int
     concurrency: int
+    storage: str
 
 
 @dataclass(frozen=True)
@@ -113,7 +122,8 @@ class Config:
         own = self.rules_matching(name)
         key = (self.covers(name), own, self._rules_of_twins(name).difference(own))
         if key not in self._policies:
-            defaults = Policy(key[0], self.sync.max_age, self.sync.min_refresh_interval)
+            sync = self.sync
+            defaults = Policy(key[0], sync.max_age, sync.min_refresh_interval, storage=sync.storage)
             rules, others = ([self.rules[number] for number in numbers] for numbers in key[1:])
             self._policies[key] = inherit(merge(rules, defaults), rules, others)
         return self._policies[key]
@@ -269,6 +279,7 @@ def _read_sync(section: Section) -> Sync:
         min_refresh_interval=section.duration("min_refresh_interval", "0s"),
         sweep_interval=section.duration("sweep_interval", "5m"),
         concurrency=section.integer("concurrency", 4, least=2, most=100),
+        storage=section.choice("storage", (MATERIALIZED_VIEW, TABLE), MATERIALIZED_VIEW),
     )
     if sync.sweep_interval % 60 or not 60 <= sync.sweep_interval <= 6 * 3600:
         raise section.error("sweep_interval must be a whole number of minutes, from 1m to 6h.")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from glueshift.doctor.findings import Finding, fault
 from glueshift.doctor.snapshot import Grantee, Snapshot
+from glueshift.doctor.usage import local_schemas
 from glueshift.object_names import Relation
 from glueshift.warehouse.control_schema import stored_relations
 from glueshift.warehouse.sql import identifier, literal, relation
@@ -56,6 +57,8 @@ def schema_grants(snapshot: Snapshot) -> Iterator[Finding]:
             grantee = Grantee(kind, name)
             if schema in snapshot.view_schemas:
                 allowed = privilege in ("USAGE", "SELECT")
+            elif grantee == Grantee("role", names.reader_role):
+                allowed = schema in local_schemas(names) and privilege == "USAGE"
             else:
                 control = schema in (names.control_schema, names.history_schema)
                 allowed = control and grantee in functions and privilege == "USAGE"

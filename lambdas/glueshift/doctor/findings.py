@@ -1,7 +1,7 @@
 """What a check has to say."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from glueshift.errors import GlueshiftError
@@ -19,9 +19,14 @@ class Finding:
     what: str
     remedy: str = ""
     sql: tuple[str, ...] = ()  # for a superuser to run, before whatever `remedy` says
+    assumptions: tuple[str, ...] = ()  # these hold if the level is ok, and fail otherwise
+
+    def on(self, *assumptions: str) -> "Finding":
+        return replace(self, assumptions=(*self.assumptions, *map(str, assumptions)))
 
     def to_json(self, check: str) -> dict[str, Any]:
-        return {"check": check, **asdict(self), "sql": list(self.sql)}
+        lists = {"sql": list(self.sql), "assumptions": list(self.assumptions)}
+        return {"check": check, **asdict(self), **lists}
 
 
 def fault(what: str, *sql: str, remedy: str = "") -> Finding:

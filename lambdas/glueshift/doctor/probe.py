@@ -6,7 +6,7 @@ in stages, between which the command adds a file.
 
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,25 +15,31 @@ from glueshift.access.store import Store
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import parse_type
 from glueshift.config import Config
-from glueshift.config.policy import Policy
+from glueshift.config.policy import MATERIALIZED_VIEW, Policy
 from glueshift.doctor.findings import Finding, fault, run_checks
 from glueshift.doctor.leaks import HIDDEN, try_guarded, try_unguarded
+from glueshift.doctor.usage import missing_usage
+from glueshift.doctor.verdicts import Assumption, version_in
 from glueshift.errors import GlueshiftError, PermanentError
 from glueshift.object_names import Relation
-from glueshift.planning.desired import Goal, Remove, State, desire
+from glueshift.planning.desired import Goal, Remove, Serve, State, desire
+from glueshift.planning.existing import Copy
 from glueshift.planning.planner import Freshness, Target
 from glueshift.protection import Restrictions, RowFilter
 from glueshift.table_names import TableName
+from glueshift.text import counted
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.credentials import Login, Secret
 from glueshift.warehouse.inspection import inspect
 from glueshift.warehouse.reconciler import Done, Reconciler, TimeLeft
 from glueshift.warehouse.sql import Sql, identifier, literal, relation
 
-STAGES = ("begin", "finish", "clean")
-COLUMNS = {"id": "int", "region": "string", "code": "string"}
-FIRST_FILE = f"1,EU,1\n2,US,{HIDDEN}\n3,EU,3\n"
-SECOND_FILE = "4,EU,4\n5,US,5\n"
+STAGES = ("begin", "finish", "measure", "clean")
+_PROOF_COLUMNS = {"id": "int", "region": "string", "code": "string"}
+COLUMNS = _PROOF_COLUMNS | {"sold_on": "date", "quantity": "tinyint"}
+FIRST_FILE = f"1,EU,1,2024-01-01,1\n2,US,{HIDDEN},2024-01-02,1\n3,EU,3,2024-01-03,1\n"
+SECOND_FILE = "4,EU,4,2024-01-04,1\n5,US,5,2024-01-05,1\n"
+_INCREMENTAL = 1  # https://docs.aws.amazon.com/redshift/latest/dg/r_SVV_MV_INFO.html
 _FIRST_IDS, _ALL_IDS = [1, 3], [1, 3, 4]
 _BY_REGION = Restrictions(RowFilter("region"))
 _SECONDS = 60
@@ -62,20 +68,35 @@ class Probe:
     request_id: str
     time_left: TimeLeft
 
-    def run(self, stage: str) -> list[dict[str, Any]]:
+    def run(self, stage: str) -> dict[str, Any]:
         stages: dict[str, Callable[[], Iterator[Finding]]] = {
             "begin": self._begin,
             "finish": self._finish,
+            "measure": self._measure,
             "clean": self._clean,
         }
         self.admin.set_timeout(_SECONDS)
-        return run_checks({"live": stages[stage]})
+        reply: dict[str, Any] = {"findings": run_checks({"live": stages[stage]})}
+        if stage == "begin":
+            with suppress(GlueshiftError):
+                reply["version"] = version_in(self.admin.run("probe_version")[0][0])
+        return reply
 
     def _begin(self) -> Iterator[Finding]:
+        yield (listed := self._catalog_query())
+        if listed.level != "ok":
+            return
         self._serve(self._policy)
         with self._reader("create_user") as reader:
             self.store.writing(lambda: self.store.confer_role([self._user]))
-            yield self._sees(reader, [], "With no grant")
+            first = self._sees(reader, [], "With no grant")
+            if first.level != "ok":
+                yield first
+                return
+            yield first.on(Assumption.LOCAL_USAGE)
+            if self.storage == MATERIALIZED_VIEW:
+                what = "The reader needs no USAGE on the external schema."
+                yield Finding("ok", what).on(Assumption.EXTERNAL_USAGE)
             self._ask(
                 "grant", table=str(self.table), record_types=["EU"], record_type_column="region"
             )
@@ -83,6 +104,7 @@ class Probe:
             # The sync user owns the view and can be granted nothing, so it is the other user.
             yield self._sees(self.reconciler.connection, [], "As another user")
             yield from self._refusals(reader)
+            yield self._visible_locks(reader)
             yield try_unguarded(reader, self._view)
 
     def _finish(self) -> Iterator[Finding]:
@@ -90,8 +112,10 @@ class Probe:
             self._serve(self._policy)
             yield self._sees(reader, _ALL_IDS, "After a refresh")
             yield from self._guard(reader)
-            self._serve(replace(self._policy, sort_key=("id",)))
-            yield self._sees(reader, _ALL_IDS, "After a switch to a new copy")
+            switched = replace(self._policy, sort_key=("id",))
+            yield self._serves(
+                reader, switched, "After a switch to a new copy", Assumption.VIEW_SWITCH
+            )
             self._serve(
                 replace(
                     self._policy, restrictions=replace(_BY_REGION, excluded=frozenset({"code"}))
@@ -104,18 +128,86 @@ class Probe:
         self._drop_user()
         with self._reader("create_user"):
             if self._user_id() == old_id:
-                yield fault(
-                    "A re-created user got the old id, and would inherit the old grants.",
-                    remedy="Run `glueshift offboard` before every DROP USER.",
-                )
+                yield Finding(
+                    "warning",
+                    "A re-created user got the old id, and would inherit any grants left behind.",
+                    "Run `glueshift offboard` before every DROP USER.",
+                ).on(Assumption.NEW_USER_ID)
             else:
-                yield Finding("ok", "A dropped and re-created user gets a new id.")
+                yield Finding("ok", "A dropped and re-created user gets a new id.").on(
+                    Assumption.NEW_USER_ID
+                )
 
     def _guard(self, reader: Connection) -> Iterator[Finding]:
-        self._serve(replace(self._policy, restrictions=replace(_BY_REGION, guarded=True)))
-        yield self._sees(reader, _ALL_IDS, "On a guarded view")
-        yield self._sees(self.reconciler.connection, [], "As another user of a guarded view")
-        yield from try_guarded(reader, self._view)
+        guarded = replace(self._policy, restrictions=replace(_BY_REGION, guarded=True))
+        yield (
+            served := self._serves(reader, guarded, "On a guarded view", Assumption.GUARDED_JOIN)
+        )
+        if served.level == "ok":
+            yield self._sees(self.reconciler.connection, [], "As another user of a guarded view")
+            for finding in try_guarded(reader, self._view):
+                yield finding.on(Assumption.GUARDED_CASE)
+
+    def _measure(self) -> Iterator[Finding]:
+        """What bears on cost and on forecasts, and not on who sees what."""
+        goal = self._serve(self._policy, COLUMNS)
+        assert isinstance(goal, Serve)
+        built = {column.name: column.type for column in self._copy().columns}
+        wrong = [
+            f"{built.get(c.name)}, not {c.type}"
+            for c in goal.columns
+            if built.get(c.name) != c.type
+        ]
+        what = f"A copy's column types are {'; '.join(wrong) or 'those that `plan` forecasts'}."
+        yield Finding("note" if wrong else "ok", what).on(Assumption.HIVE_TYPES)
+        if self.storage != MATERIALIZED_VIEW:
+            yield Finding("note", "With table storage, each refresh reloads the whole table.")
+            return
+        yield self._incremental("text", Assumption.INCREMENTAL_TEXT)
+        self._serve(replace(self._policy, restrictions=Restrictions(RowFilter("sold_on"))), COLUMNS)
+        yield self._incremental("date", Assumption.INCREMENTAL_DATE)
+        states = self._refresh_states()
+        states.pop(str(self._copy().name), None)
+        if states:
+            count = sum(state == _INCREMENTAL for state in states.values())
+            total = counted(len(states), "materialized view")
+            yield Finding(
+                "note", f"Refreshes are incremental for {count:,} of the deployment's {total}."
+            )
+
+    def _incremental(self, kind: str, assumption: Assumption) -> Finding:
+        state = self._refresh_states().get(str(self._copy().name))
+        subject = f"With a {kind} record type"
+        if state is None:
+            return Finding("note", f"{subject}, SVV_MV_INFO does not list the copy.")
+        if state == _INCREMENTAL:
+            return Finding("ok", f"{subject}, refreshes are incremental.").on(assumption)
+        return Finding(
+            "warning",
+            f"{subject}, each refresh recomputes the whole copy (state {state}).",
+            "Set min_refresh_interval on such tables if they are large and change often.",
+        ).on(assumption)
+
+    def _refresh_states(self) -> dict[str, int]:
+        place = self.admin.endpoint.database, self.config.names.data_schema
+        return dict(map(tuple, self.reconciler.connection.run("probe_refresh_states", *place)))
+
+    def _catalog_query(self) -> Finding:
+        try:
+            inspect(self.reconciler.connection, self.table)
+        except PermanentError as error:
+            found = fault(f"The catalog query fails. {error}", remedy=_REMEDY)
+        else:
+            found = Finding("ok", "The catalog query runs.")
+        return found.on(Assumption.CATALOG_QUERY)
+
+    def _visible_locks(self, reader: Connection) -> Finding:
+        with reader.transaction():
+            reader.run("probe_rows", relation=self._view)
+            locked = {Relation(*row) for row in self.reconciler.connection.run("locked_relations")}
+        seen = self.config.names.view(self.table) in locked
+        what = f"The sync user {'sees' if seen else 'cannot see'} which views are being read."
+        return Finding("ok" if seen else "note", what).on(Assumption.VISIBLE_LOCKS)
 
     def _clean(self) -> Iterator[Finding]:
         clean = True
@@ -140,10 +232,27 @@ class Probe:
     def _policy(self) -> Policy:
         return Policy(True, 0, 0, restrictions=_BY_REGION, storage=self.storage)
 
-    def _serve(self, policy: Policy) -> None:
-        columns = tuple(SourceColumn(name, parse_type(kind)) for name, kind in COLUMNS.items())
+    def _copy(self) -> Copy:
+        copies = inspect(self.reconciler.connection, self.table).copies
+        return max(copies, key=lambda copy: copy.name.generation)
+
+    def _serve(self, policy: Policy, kinds: dict[str, str] = _PROOF_COLUMNS) -> Goal:
+        columns = tuple(SourceColumn(name, parse_type(kind)) for name, kind in kinds.items())
         source = SourceTable(self.table, self.table.database, columns, self._user, self._user)
-        self._reconcile(policy, desire(source, policy), State.READY)
+        goal = desire(source, policy)
+        self._reconcile(policy, goal, State.READY)
+        return goal
+
+    def _serves(
+        self, reader: Connection, policy: Policy, when: str, assumption: Assumption
+    ) -> Finding:
+        try:
+            self._serve(policy)
+        except PermanentError as error:
+            return fault(f"{when}, the table cannot be served. {error}", remedy=_REMEDY).on(
+                assumption
+            )
+        return self._sees(reader, _ALL_IDS, when, assumption)
 
     def _reconcile(self, policy: Policy, goal: Goal, expected: State) -> None:
         target = Target(self.table, self.config.names, policy, goal)
@@ -175,16 +284,27 @@ class Probe:
             finally:
                 self.admin.run("drop_user", user=identifier(self._user))
 
-    def _sees(self, reader: Connection, expected: list[int], when: str) -> Finding:
-        seen = [row[0] for row in reader.run("probe_rows", relation=self._view)]
+    def _sees(
+        self,
+        reader: Connection,
+        expected: list[int],
+        when: str,
+        assumption: Assumption = Assumption.FILTER,
+    ) -> Finding:
+        try:
+            seen = [row[0] for row in reader.run("probe_rows", relation=self._view)]
+        except PermanentError as error:
+            failed = fault(f"{when}, the reader's query fails. {error}", remedy=_REMEDY)
+            return missing_usage(error, self.config.names) or failed.on(assumption)
         if seen != expected:
-            return fault(f"{when}, the reader sees rows {seen}, not {expected}.", remedy=_REMEDY)
-        return Finding("ok", f"{when}, the reader sees {'the right' if seen else 'no'} rows.")
+            found = fault(f"{when}, the reader sees rows {seen}, not {expected}.", remedy=_REMEDY)
+        else:
+            found = Finding("ok", f"{when}, the reader sees {'the right' if seen else 'no'} rows.")
+        return found.on(assumption)
 
     def _refusals(self, reader: Connection) -> Iterator[Finding]:
         names = self.config.names
-        (built,) = inspect(self.reconciler.connection, self.table).copies
-        copy = Relation(names.data_schema, str(built.name))
+        copy = Relation(names.data_schema, str(self._copy().name))
         for what, at in {
             "the copy": copy,
             "the external schema": Relation(names.external_schema(self.table.database), self._user),

@@ -131,7 +131,7 @@ class SetupFunction:
             time_left,
         )
         with closing(sync), closing(access):
-            return {"findings": probe.run(stage)}
+            return probe.run(stage)
 
     def _uninstall(self, payload: Section, time_left: TimeLeft) -> Reply:
         confirm, name = payload.optional_text("confirm"), self.runtime.config.name

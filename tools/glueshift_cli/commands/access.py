@@ -183,7 +183,7 @@ def list_groups(remote: Remote, group: str | None, user: str | None, as_json: bo
 
 def _member_note(member: Json) -> str:
     if name := member.get("renamed_to"):
-        return f"user renamed to {name}"
+        return f"user renamed to {name}, or dropped and its id reused"
     return "user dropped" if member["orphaned"] else ""
 
 

@@ -9,6 +9,8 @@ from glueshift.config import parse_config
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.doctor.findings import Finding, fault
 from glueshift.doctor.probe import FIRST_FILE, SECOND_FILE, cleaning_remedy
+from glueshift.doctor.usage import NEVER_GRANT
+from glueshift.doctor.verdicts import FAILS, Assumption, verdicts
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.table_names import TableName
 from glueshift_cli.options import json_option, with_remote
@@ -43,14 +45,19 @@ def doctor(
         findings = _clean(remote, ProbeTable.left_behind(remote.session, TableName.parse(clean)))
     else:
         findings = _examine(remote)
+    report: Json = {"redshift": None, "storage": storage}
     if live:
-        findings += _attempt("live", lambda: _prove(remote, database, location, storage))
+        findings += _attempt("live", lambda: _prove(remote, database, location, report))
+        report["verdicts"] = verdicts(findings)
     levels = Counter(finding["level"] for finding in findings)
     if as_json:
-        print_json({"healthy": not levels["fault"], "findings": findings})
+        extra = {"report": report} if live else {}
+        print_json({"healthy": not levels["fault"], "findings": findings, **extra})
     else:
         for finding in findings:
             _print(finding)
+        if live:
+            _print_report(report)
         say(f"{counted(levels['fault'], 'fault')}, {counted(levels['warning'], 'warning')}.")
     if levels["fault"]:
         click.get_current_context().exit(1)
@@ -80,21 +87,34 @@ def _examine(remote: Remote) -> list[Json]:
     ]
 
 
-def _prove(
-    remote: Remote, database: str | None, location: str | None, storage: str | None
-) -> list[Json]:
+def _prove(remote: Remote, database: str | None, location: str | None, report: Json) -> list[Json]:
+    """Fills in the report's version, and its storage where none was asked for."""
     config = parse_config(remote.sync({"action": "config"})["config"])
+    storage = report["storage"] = report["storage"] or config.sync.storage
     table = ProbeTable.choose(remote.session, config, database, location)
     findings: list[Json] = []
+
+    def passes(stage: str, storage: str) -> bool:
+        reply = _stage(remote, table, stage, storage)
+        findings.extend(reply["findings"])
+        report["redshift"] = report["redshift"] or reply.get("version")
+        return not any(finding["level"] == "fault" for finding in reply["findings"])
+
+    def proves(storage: str) -> bool:
+        if not passes("begin", storage):
+            return False
+        table.write("finish", SECOND_FILE)
+        return passes("finish", storage)
 
     def stages() -> list[Json]:
         table.write("begin", FIRST_FILE)
         table.create()
-        findings.extend(_stage(remote, table, "begin", storage))
-        if any(finding["level"] == "fault" for finding in findings):
-            return []
-        table.write("finish", SECOND_FILE)
-        return _stage(remote, table, "finish", storage)
+        if proves(storage):
+            passes("measure", storage)
+        elif storage != TABLE and verdicts(findings)[Assumption.EXTERNAL_USAGE] == FAILS:
+            findings.append(Finding("note", "Trying again with table storage.").to_json("live"))
+            return [_table_advice(passes("clean", storage) and proves(TABLE)).to_json("live")]
+        return []
 
     try:
         findings.extend(_attempt("live", stages, GlueshiftError))
@@ -103,9 +123,19 @@ def _prove(
     return findings
 
 
-def _stage(remote: Remote, table: ProbeTable, stage: str, storage: str | None) -> list[Json]:
-    payload = {"table": str(table.name), "stage": stage, "storage": storage or MATERIALIZED_VIEW}
-    return list(remote.setup({"action": "probe", **payload})["findings"])
+def _table_advice(passed: bool) -> Finding:
+    if not passed:
+        remedy = f"Fix the faults above, and check again. {NEVER_GRANT}"
+        return fault("The proof fails with table storage too.", remedy=remedy)
+    return fault(
+        "Readers are refused on materialized views, but the proof passes with table storage.",
+        remedy=f'Put the line `storage = "{TABLE}"` under [sync], and run `cdk deploy`.',
+    )
+
+
+def _stage(remote: Remote, table: ProbeTable, stage: str, storage: str = MATERIALIZED_VIEW) -> Json:
+    payload = {"table": str(table.name), "stage": stage, "storage": storage}
+    return remote.setup({"action": "probe", **payload})
 
 
 def _clean(remote: Remote, table: ProbeTable) -> list[Json]:
@@ -114,7 +144,7 @@ def _clean(remote: Remote, table: ProbeTable) -> list[Json]:
         return [Finding("ok", f"{table.name} and its files are removed.").to_json("live")]
 
     remedy = cleaning_remedy(table.name)
-    steps = (lambda: _stage(remote, table, "clean", None), lake)
+    steps = (lambda: _stage(remote, table, "clean")["findings"], lake)
     return [found for step in steps for found in _attempt("live", step, GlueshiftError, remedy)]
 
 
@@ -138,6 +168,15 @@ def _print(finding: Json) -> None:
     say(f"{level:8}{finding['check']}{': ' if finding['what'] else ''}{finding['what']}")
     for line in filter(None, [*(f"{sql};" for sql in finding["sql"]), finding["remedy"]]):
         say(f"{'':10}{line}")
+
+
+def _print_report(report: Json) -> None:
+    say("Verdicts on docs/unverified.md. This block holds no names, so it can go in a bug report:")
+    say("```")
+    lines = {"Redshift": report["redshift"], "Storage": report["storage"], **report["verdicts"]}
+    for label, value in lines.items():
+        say(f"{label}: {value or 'unknown'}")
+    say("```")
 
 
 COMMANDS = (doctor,)
