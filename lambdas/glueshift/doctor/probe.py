@@ -152,7 +152,9 @@ class Probe:
         """What bears on cost and on forecasts, and not on who sees what."""
         goal = self._serve(self._policy, COLUMNS)
         assert isinstance(goal, Serve)
-        built = {column.name: column.type for column in self._copy().columns}
+        built = {
+            c.name: c.type.replace("character varying", "varchar") for c in self._copy().columns
+        }
         wrong = [
             f"{built.get(c.name)}, not {c.type}"
             for c in goal.columns
