@@ -135,3 +135,15 @@ def test_a_ping_opens_no_connection_and_a_connection_is_kept_alive(world):
     assert option(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
     assert [option(socket.IPPROTO_TCP, name) for name in (idle, socket.TCP_KEEPINTVL)] == [60, 30]
     connection.close()
+
+
+def test_unlock_leaves_no_rotation_looking_unfinished(world):
+    arn = world.deploy().environ["GLUESHIFT_SYNC_SECRET"]
+    secrets = world.sandbox.client("secretsmanager")
+    value = secrets.get_secret_value(SecretId=arn)["SecretString"]
+    stages = ["AWSCURRENT", "AWSPENDING"]
+    old = secrets.put_secret_value(SecretId=arn, SecretString=value, VersionStages=stages)
+    world.deployment.setup.invoke({"action": "unlock"})
+    new = secrets.get_secret_value(SecretId=arn)
+    assert new["VersionId"] != old["VersionId"]
+    assert (new["SecretString"], sorted(new["VersionStages"])) == (value, stages)
