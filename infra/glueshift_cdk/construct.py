@@ -10,7 +10,8 @@ from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from glueshift.config import Config
-from glueshift.config.deploy import Redshift, check_topic
+from glueshift.config.deploy import Redshift
+from glueshift.config.limits import check_deployable, check_policy_size
 from glueshift.errors import InvalidInputError
 from glueshift.warehouse.migrations import latest_version
 from glueshift_cdk import rights, sources
@@ -19,6 +20,7 @@ from glueshift_cdk.functions import Functions
 from glueshift_cdk.logins import Logins
 from glueshift_cdk.monitoring import Monitoring
 from glueshift_cdk.network import Placement, uses_data_api
+from glueshift_cdk.policy_size import policy_size
 from glueshift_cdk.triggers import Triggers
 from glueshift_cdk.work import SYNC_TIMEOUT_SECONDS, Work
 
@@ -50,7 +52,7 @@ class Glueshift(Construct):
         super().__init__(scope, construct_id)
         self._config = config
         self._redshift = redshift = require_redshift(config)
-        check_topic(config.alarms, redshift)
+        check_deployable(config, redshift)
         placement = Placement(
             self,
             "Network",
@@ -94,6 +96,9 @@ class Glueshift(Construct):
         links = sources.Sources(self, "Sources", sources=config.sources)
         self.sync_function.node.add_dependency(schema, links, *self._add_spectrum_policy())
         self.permissions_function.node.add_dependency(schema)
+        for child in self.node.find_all():
+            if isinstance(child, iam.Policy):
+                check_policy_size(config, policy_size(child, config.name, redshift))
         triggers = Triggers(
             self,
             "Triggers",

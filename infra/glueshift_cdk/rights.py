@@ -10,11 +10,11 @@ from aws_cdk import aws_iam as iam
 
 from glueshift.config import Config
 from glueshift.config.deploy import Lake, Redshift
+from glueshift.config.glue_arns import catalog_arns, policy_pattern
 from glueshift_cdk.nag import exempt_wildcard
 
 _GLUE_READS = ("GetDatabases", "GetPartitions", "GetTable", "GetTables")
 SPECTRUM_GLUE_READS = (*_GLUE_READS, "BatchGetPartition", "GetDatabase", "GetPartition")
-_UNSPELLABLE = re.compile(r"[^\w*./:=+@,-]", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,20 @@ def read_secret(secret_arn: str, key_arn: str | None = None) -> list[Right]:
 
 
 def read_catalog(config: Config, actions: Sequence[str] = _GLUE_READS) -> list[Right]:
-    # An action needs its resource and every ancestor:
-    # https://docs.aws.amazon.com/glue/latest/dg/glue-specifying-resource-arns.html
-    resources = ["catalog"]
-    for database in map(policy_pattern, config.databases):
-        resources += [f"database/{database}", f"table/{database}/*"]
-    arns = [regional_arn("glue", resource) for resource in resources]
-    why = "Any table may appear in a configured database, which may be a pattern."
-    rights = [Right("glue", actions, arns, why)] if config.databases else []
-    if config.lake and config.lake.catalog_key_arn:
-        rights.append(Right("kms", ["Decrypt"], [config.lake.catalog_key_arn]))
+    arns = catalog_arns(config, regional_arn("glue", ""))
+    why = "Any table may appear in a configured database or link target, which may be a pattern."
+    rights = [Right("glue", actions, arns, why)] if arns else []
+    if any(":catalog/" in arn for arn in arns):  # a link leads into a child catalog
+        catalogs = [arn for arn in arns if re.search(":catalog(/|$)", arn)]
+        rights.append(Right("glue", ["GetCatalog"], catalogs, why))
+    if config.lake and (key := config.lake.catalog_key_arn):
+        # Reading should take only Decrypt, but AWS asks all three of a catalog's clients:
+        # https://docs.aws.amazon.com/glue/latest/dg/encrypt-glue-data-catalog.html
+        through_glue = {"StringLike": {"kms:ViaService": "glue.*"}}
+        rights += [
+            Right("kms", ["Decrypt"], [key]),
+            Right("kms", ["Encrypt", "GenerateDataKey"], [key], conditions=through_glue),
+        ]
     return rights
 
 
@@ -135,17 +139,3 @@ def join_vpc(function_name: str) -> list[Right]:
         Right("ec2", actions, ["*"], "Lambda needs these on every resource to join a VPC."),
         Right("ec2", actions, ["*"], conditions=from_code, effect=iam.Effect.DENY),
     ]
-
-
-def policy_pattern(pattern: str) -> str:
-    """Spell for IAM a pattern in which only `*` is special.
-
-    `?` and `$` are special there too, and are escaped:
-    https://docs.aws.amazon.com/IAM/latest/UserGuide/reference_policies_variables.html
-    A policy cannot hold every character that a name can, nor a cdk-nag exemption a space or a
-    lone bracket, so each unusual character becomes `?`, which matches any one.
-    """
-    return "".join(
-        f"${{{character}}}" if character in "?$" else _UNSPELLABLE.sub("?", character)
-        for character in pattern
-    )

@@ -10,9 +10,10 @@ from aws_cdk import aws_glue as glue
 from constructs import Construct
 
 from glueshift.catalog import needs
+from glueshift.config.glue_arns import policy_pattern
 from glueshift.config.sources import Api, Source, TableBucket
 from glueshift_cdk import rights
-from glueshift_cdk.rights import Right, policy_pattern, regional_arn
+from glueshift_cdk.rights import Right, regional_arn
 
 DATA_ACCESS_WARNING = "glueshift:syncCanReadTableData"
 
@@ -20,6 +21,7 @@ DATA_ACCESS_WARNING = "glueshift:syncCanReadTableData"
 # https://docs.aws.amazon.com/service-authorization/latest/reference/list_amazons3tables.html
 _TAKES = {
     "glue:GetCatalog": "catalog",
+    "glue:GetDatabase": "Glue table",
     "glue:GetTable": "Glue table",
     "glue:GetTables": "Glue table",
     "s3tables:GetNamespace": "bucket",

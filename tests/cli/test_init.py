@@ -8,6 +8,7 @@ from werkzeug import Response
 
 from glueshift.config import load_config, parse_config
 from glueshift.config.deploy import Location
+from glueshift.errors import InvalidInputError
 from glueshift.table_names import TableName
 from glueshift_cli import discovery
 from glueshift_sandbox.aws import refuse, reply
@@ -16,11 +17,11 @@ from tests.infra.test_stack import synthesize
 SECRET = "arn:aws:secretsmanager:us-east-1:123456789012:secret:redshift!admin-AbCdEf"
 KEY = "arn:aws:kms:us-east-1:123456789012:key/1234abcd"
 ROLE = "arn:aws:iam::123456789012:role/spectrum"
+SERVICE_LINKED = ROLE.replace("spectrum", "aws-service-role/redshift.amazonaws.com/ForRedshift")
 FILE = Path("glueshift.toml")
 WORKGROUP = {
     "workgroupName": "team",
     "namespaceName": "space",
-    "subnetIds": ["subnet-0000000b", "subnet-0000000a"],
     "securityGroupIds": ["sg-0000000a"],
     "endpoint": {
         "address": "team.123456789012.us-east-1.redshift-serverless.amazonaws.com",
@@ -48,20 +49,54 @@ def answer(world, operation, response):
     world.sandbox.aws.imitations.insert(0, imitate)
 
 
-def serverless(world, **namespace):
-    answer(world, "ListWorkgroups", lambda call: reply({"workgroups": [WORKGROUP]}))
-    spaces = {"space": {"namespace": NAMESPACE | namespace}}
-    answer(world, "GetNamespace", lambda call: reply(spaces[call.body["namespaceName"]]))
+def answer_ec2(world, action, text, status=200):
+    def imitate(call, forward):
+        asked = f"Action={action}&".encode() in call.request.get_data()
+        return Response(text, status) if asked else forward()
+
+    world.sandbox.aws.imitations.insert(0, imitate)
 
 
-def cluster(world, name="analytics"):
-    ec2, redshift = world.sandbox.client("ec2"), world.sandbox.client("redshift")
+def offer_endpoints(world, zones):
+    listed = "".join(f"<item>us-east-1{zone}</item>" for zone in zones)
+    services = "".join(
+        f"<item><serviceName>com.amazonaws.us-east-1.{service}</serviceName>"
+        f"<availabilityZoneSet>{listed}</availabilityZoneSet></item>"
+        for service in ("glue", "secretsmanager", "sqs")
+    )
+    text = f"<Response><serviceDetailSet>{services}</serviceDetailSet></Response>"
+    answer_ec2(world, "DescribeVpcEndpointServices", text)
+
+
+def private_subnets(world):
+    """Two, behind NAT by the main route table."""
+    ec2 = world.sandbox.client("ec2")
     vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
     subnets = [
         ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.0.{n}.0/24", AvailabilityZone=f"us-east-1{z}")
         for n, z in enumerate("ab")
     ]
     subnets = sorted(subnet["Subnet"]["SubnetId"] for subnet in subnets)
+    nat = ec2.create_nat_gateway(SubnetId=subnets[0])["NatGateway"]["NatGatewayId"]
+    (main,) = ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [vpc]}])[
+        "RouteTables"
+    ]
+    ec2.create_route(
+        RouteTableId=main["RouteTableId"], DestinationCidrBlock="0.0.0.0/0", NatGatewayId=nat
+    )
+    return vpc, subnets
+
+
+def serverless(world, subnets=None, **namespace):
+    workgroup = WORKGROUP | {"subnetIds": subnets or private_subnets(world)[1]}
+    answer(world, "ListWorkgroups", lambda call: reply({"workgroups": [workgroup]}))
+    spaces = {"space": {"namespace": NAMESPACE | namespace}}
+    answer(world, "GetNamespace", lambda call: reply(spaces[call.body["namespaceName"]]))
+
+
+def cluster(world, name="analytics"):
+    ec2, redshift = world.sandbox.client("ec2"), world.sandbox.client("redshift")
+    vpc, subnets = private_subnets(world)
     group = ec2.create_security_group(GroupName=name, Description=name, VpcId=vpc)["GroupId"]
     redshift.create_cluster_subnet_group(
         ClusterSubnetGroupName=name, Description=name, SubnetIds=subnets
@@ -108,7 +143,8 @@ def test_from_a_cluster_to_a_plan_and_a_stack(world, cli, init):
 
 
 def test_a_workgroup_with_a_managed_secret_needs_no_option(world, init):
-    serverless(world)
+    vpc, subnets = private_subnets(world)
+    serverless(world, subnets)
     world.create(settle=False)
     assert init("--deployment", "team_b") == {
         "file": "glueshift.toml",
@@ -121,7 +157,7 @@ def test_a_workgroup_with_a_managed_secret_needs_no_option(world, init):
     redshift, network = stack.config.redshift, stack.config.network
     assert (stack.config.name, redshift.workgroup, redshift.port) == ("team_b", "team", 5440)
     assert (redshift.database, redshift.spectrum_role_arn) == ("lake", ROLE)
-    assert (network.vpc_id, len(network.subnet_ids)) == ("vpc-0000000a", 2)
+    assert (network.vpc_id, len(network.subnet_ids)) == (vpc, 2)
     assert stack.rights("setup")["kms:Decrypt"] == {KEY}
 
 
@@ -135,6 +171,78 @@ def test_of_several_roles_only_the_default_is_taken(world, init):
     assert load_config(FILE).redshift.spectrum_role_arn == f"{ROLE}2"
     assert "Associate" in init("--force", "--spectrum-role-arn", f"{ROLE}3")["notes"][0]
     assert load_config(FILE).redshift.spectrum_role_arn == f"{ROLE}3"
+
+
+def test_a_service_linked_role_is_never_taken(world, init):
+    serverless(world, iamRoles=[SERVICE_LINKED], defaultIamRoleArn=SERVICE_LINKED)
+    assert "redshift.spectrum_role_arn" in init()["missing"]
+    serverless(world, iamRoles=[SERVICE_LINKED, ROLE])
+    init("--force")
+    assert load_config(FILE).redshift.spectrum_role_arn == ROLE
+
+
+def test_a_default_vpc_gets_endpoints_in_zones_that_offer_them(world, init):
+    ec2 = world.sandbox.client("ec2")
+    zones = {s["SubnetId"]: s["AvailabilityZone"][-1] for s in ec2.describe_subnets()["Subnets"]}
+    (main,) = ec2.describe_route_tables()["RouteTables"]
+    serverless(world, list(zones))
+    offer_endpoints(world, "bd")
+    world.create(settle=False)
+    assert init()["missing"] == []
+    stack = synthesize(FILE.read_text())
+    assert sorted(zones[s] for s in stack.function("sync")["VpcConfig"]["SubnetIds"]) == ["b", "d"]
+    assert len(stack.all("::VPCEndpoint", VpcEndpointType="Interface")) == 3
+    assert len(stack.all("::VPCEndpoint", RouteTableIds=[main["RouteTableId"]])) == 2
+
+
+def test_a_network_that_cannot_be_read_stops_synthesis(world, init):
+    serverless(world)
+    error = "<Errors><Error><Code>UnauthorizedOperation</Code></Error></Errors>"
+    answer_ec2(world, "DescribeRouteTables", f"<Response>{error}</Response>", 403)
+    result = init()
+    assert "network.subnet_ids" in result["missing"]
+    assert "UnauthorizedOperation" in result["notes"][0]
+    with pytest.raises(InvalidInputError, match=r"\[network\] is missing"):
+        synthesize(FILE.read_text())
+
+
+def test_links_get_their_targets_and_the_doctor_names_those_without(world, init):
+    def link(name, account, database):
+        target = {"CatalogId": account, "DatabaseName": database, "Name": "orders"}
+        return {"Name": name, "TargetTable": target}
+
+    def unlisted():
+        findings = world.deployment.sync.invoke({"action": "doctor"})["findings"]
+        return [f["remedy"].split('"')[1] for f in findings if "resource link" in f["what"]]
+
+    shared = {"CatalogId": "210987654321", "DatabaseName": "Billing", "Region": "eu-west-1"}
+    databases = [{"Name": "sales"}, *({"Name": n, "TargetDatabase": shared} for n in ("s1", "x"))]
+    links = [link("far", "210987654321", "sales"), link("near", "123456789012", "sales")]
+    targets = [
+        "arn:aws:glue:eu-west-1:210987654321:database/billing",
+        "arn:aws:glue:us-east-1:210987654321:table/sales/orders",
+    ]
+    tables = {"sales": links, "s1": []}
+    answer(world, "GetDatabases", lambda call: reply({"DatabaseList": databases}))
+    answer(world, "GetTables", lambda call: reply({"TableList": tables[call.body["DatabaseName"]]}))
+    init("--database", "s*")
+    assert list(load_config(FILE).lake.link_targets) == targets
+    world.deploy(databases='["s*"]')
+    assert unlisted() == targets
+    world.deploy(f"[lake]\nlink_targets = {json.dumps(targets)}", databases='["s*"]')
+    assert unlisted() == []
+
+
+def test_the_key_of_an_encrypted_catalog_is_found_by_its_id(world, init):
+    key = world.sandbox.client("kms").create_key()["KeyMetadata"]
+    at_rest = {"CatalogEncryptionMode": "SSE-KMS", "SseAwsKmsKeyId": key["KeyId"]}
+    world.sandbox.client("glue").put_data_catalog_encryption_settings(
+        DataCatalogEncryptionSettings={"EncryptionAtRest": at_rest}
+    )
+    init()
+    assert load_config(FILE).lake.catalog_key_arn == key["Arn"]
+    answer(world, "DescribeKey", lambda call: refuse("AccessDeniedException", "No"))
+    assert "lake.catalog_key_arn" in init("--force")["missing"]
 
 
 def test_several_warehouses_need_a_choice(world, cli, init):
@@ -245,6 +353,7 @@ def test_bad_options_are_refused_and_write_nothing(world, cli):
         ("--admin-secret-arn", "admin"): "complete ARN",
         ("--admin-secret-arn", SECRET.replace("us-east-1", "eu-west-1")): "region, us-east-1",
         ("--spectrum-role-arn", "spectrum"): "one role's ARN",
+        ("--spectrum-role-arn", SERVICE_LINKED): "service-linked",
         ("--deployment", "Team B"): "lower-case letters",
         ("--database", " "): "no blanks",
         ("--output", "absent/glueshift.toml"): "Cannot write",

@@ -122,6 +122,8 @@ def test_what_is_refused_changes_nothing(served, redeploy, monkeypatch):
     previous, address = served.deployment.config, os.environ[control.ADDRESS_VARIABLE]
     assert "not valid TOML" in redeploy("[sync", status=2)
     assert "topic in its own region" in redeploy(STRICT + FAR_TOPIC, status=2)
+    linked = FAR_TOPIC.replace("eu-west-1", "us-east-1").replace("role/", "role/aws-service-role/")
+    assert "spectrum_role_arn is a service-linked" in redeploy(STRICT + linked, status=2)
     monkeypatch.setenv(control.ADDRESS_VARIABLE, f"{address}0")  # an earlier sandbox's key
     assert "no longer running" in redeploy(STRICT, status=1)
     assert (served.deployment.config, served.rows("ana")) == (previous, EU_ROWS)

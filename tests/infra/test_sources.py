@@ -112,6 +112,7 @@ def source_rights(stack):
 
 SYNC_IN_GLUE = {
     "glue:GetCatalog": catalogs("direct", "viaglue") | arn("glue", "catalog"),
+    "glue:GetDatabase": targets("direct"),
     "glue:GetTable": targets("direct", "viaglue") | databases("hr"),
     "glue:GetTables": targets("viaglue") | databases("hr"),
     # A namespace of Glue's own catalog is also read as any Glue database is.

@@ -277,6 +277,8 @@ def test_the_spectrum_role_may_read_the_lake_and_no_neighbouring_folder(serverle
         "s3:ListBucket": {f"{s3}lake", f"{s3}other"},
         "s3:GetObject": {f"{s3}lake/sales/*", f"{s3}lake/crm/*", f"{s3}other/*"},
         "kms:Decrypt": {f"{KEY}data", f"{KEY}catalog"},
+        "kms:Encrypt": {f"{KEY}catalog"},
+        "kms:GenerateDataKey": {f"{KEY}catalog"},
         "lakeformation:GetDataAccess": {"*"},
     }
     assert all("Get" in action for action in allowed if action.startswith("glue:"))

@@ -9,8 +9,11 @@ from typing import Any
 import boto3
 
 from glueshift.aws import CLIENT_CONFIG, aws_errors
+from glueshift.catalog.links import target_of
+from glueshift.config.deploy import is_service_linked
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.table_names import TableName, glob_matches
+from glueshift_cli.network import NetworkSettings, Vpc, choose_network
 
 CLUSTER, WORKGROUP = "cluster", "workgroup"
 SAMPLE = 300  # tables read from each database
@@ -51,7 +54,15 @@ class Table:
 @dataclass
 class Discovery:
     session: boto3.Session
+    account: str
     notes: list[str] = field(default_factory=list)
+    link_targets: dict[str, set[str]] = field(default_factory=dict)  # by the links' database
+
+    @property
+    def glue_arn(self) -> str:
+        """How the ARNs of the account's own catalog start."""
+        region = self.session.region_name
+        return f"arn:{self.session.get_partition_for_region(region)}:glue:{region}:{self.account}:"
 
     def warehouse(self, choice: tuple[str, str] | None) -> Warehouse:
         """The chosen (kind, name), or the only one there is."""
@@ -80,7 +91,39 @@ class Discovery:
             self.notes.append(f"Found no Redshift cluster or workgroup in {region}.")
             return Warehouse()
         chosen = choice or next(iter(found))
-        return (self._cluster if chosen[0] == CLUSTER else self._workgroup)(found[chosen])
+        warehouse = (self._cluster if chosen[0] == CLUSTER else self._workgroup)(found[chosen])
+        default = warehouse.default_role
+        return replace(
+            warehouse,
+            default_role=None if is_service_linked(default or "") else default,
+            roles=tuple(role for role in warehouse.roles if not is_service_linked(role)),
+        )
+
+    def network(self, warehouse: Warehouse) -> NetworkSettings:
+        near = warehouse.subnet_ids
+        if near:
+            with self._trying("Reading the warehouse's network"):
+                if subnets := self._ec2("subnets", "Subnets", "subnet-id", *near):
+                    return choose_network(self._vpc(subnets[0]), near, self._zones_with)
+        todo = "subnets that reach Redshift, and AWS by NAT or endpoints"
+        return NetworkSettings(warehouse.vpc_id, near, todo=todo)
+
+    def catalog_key(self) -> str | None:
+        """The key that readers of the catalog need. Empty if there is one, but no ARN was found."""
+        key = None
+        with self._trying("Asking whether the Glue catalog is encrypted"):
+            reply = self._client("glue").get_data_catalog_encryption_settings()
+            rest = reply.get("DataCatalogEncryptionSettings", {}).get("EncryptionAtRest", {})
+            # In the other modes there is no key, or Glue uses it through a role of its own.
+            if rest.get("CatalogEncryptionMode") == "SSE-KMS":
+                key = rest.get("SseAwsKmsKeyId")
+        if not key or key.endswith("alias/aws/glue"):
+            return None
+        if ":key/" in key:
+            return str(key)
+        with self._trying("Reading the Glue catalog's key"):
+            return str(self._client("kms").describe_key(KeyId=key)["KeyMetadata"]["Arn"])
+        return ""
 
     def databases(self, patterns: Sequence[str]) -> list[str]:
         """Those that match; with no pattern, all that can be named without bringing in others."""
@@ -88,6 +131,8 @@ class Discovery:
             found = {
                 d["Name"].lower(): d for d in self._list("glue", "get_databases", "DatabaseList")
             }
+            for name, database in found.items():
+                self._note_link(name, database)
             if not patterns:
                 return [name for name in sorted(found) if self._is_plain(name, found[name])]
             matches = {p: [name for name in found if glob_matches(p, name)] for p in patterns}
@@ -102,15 +147,21 @@ class Discovery:
                 if len(found) == SAMPLE:
                     self.notes.append(
                         f"Read only {SAMPLE} tables of {database!r}. If the others keep their "
-                        "files elsewhere, add those folders to [lake] locations."
+                        "files elsewhere, add those folders to [lake] locations. `doctor` names "
+                        "any resource links among them."
                     )
                     break
                 found.append(_table(database, table))
+                self._note_link(database, table)
         return found
+
+    def _note_link(self, database: str, item: Mapping[str, Any]) -> None:
+        if target := target_of(item, self.glue_arn):
+            self.link_targets.setdefault(database, set()).add(target)
 
     def _is_plain(self, name: str, database: Mapping[str, Any]) -> bool:
         if "TargetDatabase" in database:
-            why = "it is a resource link"
+            why = "it is a resource link. Name it with --database to serve it"
         elif "*" in name or not name.strip():
             why = "only a pattern can name it, and that may match others"
         else:
@@ -140,12 +191,7 @@ class Discovery:
                 (group,) = self._client("redshift").describe_cluster_subnet_groups(
                     ClusterSubnetGroupName=name
                 )["ClusterSubnetGroups"]
-                # An interface endpoint takes at most one subnet in each zone.
-                by_zone = {
-                    subnet["SubnetAvailabilityZone"]["Name"]: subnet["SubnetIdentifier"]
-                    for subnet in group["Subnets"]
-                }
-                subnets = tuple(sorted(by_zone.values()))
+                subnets = tuple(sorted(subnet["SubnetIdentifier"] for subnet in group["Subnets"]))
                 return replace(warehouse, vpc_id=group["VpcId"], subnet_ids=subnets)
         return warehouse
 
@@ -170,10 +216,39 @@ class Discovery:
             security_group_ids=tuple(workgroup.get("securityGroupIds", ())),
         )
 
+    def _vpc(self, subnet: Mapping[str, Any]) -> Vpc:
+        vpc, describe = subnet["VpcId"], self._client("ec2").describe_vpc_attribute
+        return Vpc(
+            vpc,
+            self.session.region_name,
+            subnets=self._ec2("subnets", "Subnets", "vpc-id", vpc),
+            route_tables=self._ec2("route_tables", "RouteTables", "vpc-id", vpc),
+            nat_gateways=self._ec2("nat_gateways", "NatGateways", "vpc-id", vpc),
+            endpoints=self._ec2("vpc_endpoints", "VpcEndpoints", "vpc-id", vpc),
+            security_groups=self._ec2("security_groups", "SecurityGroups", "vpc-id", vpc),
+            has_dns=all(
+                describe(VpcId=vpc, Attribute=f"enableDns{what}")[f"EnableDns{what}"]["Value"]
+                for what in ("Support", "Hostnames")
+            ),
+            shared=subnet.get("OwnerId", self.account) != self.account,
+        )
+
+    def _zones_with(self, services: Sequence[str]) -> set[str]:
+        """Not every zone offers every endpoint, and a default VPC has a subnet in each."""
+        region = self.session.region_name
+        names = [f"{cn}com.amazonaws.{region}.{s}" for s in services for cn in ("", "cn.")]
+        found = self._ec2("vpc_endpoint_services", "ServiceDetails", "service-name", *names)
+        zones = {s["ServiceName"].rpartition(".")[2]: s["AvailabilityZones"] for s in found}
+        return set.intersection(*(set(zones.get(service, ())) for service in services))
+
+    def _ec2(self, what: str, key: str, name: str, *values: str) -> list[Any]:
+        filters = [{"Name": name, "Values": list(values)}]
+        return list(self._list("ec2", f"describe_{what}", key, Filters=filters))
+
     def _client(self, service: Any) -> Any:
         return self.session.client(service, config=CLIENT_CONFIG)
 
-    def _list(self, service: str, operation: str, key: str, **where: str) -> Iterator[Any]:
+    def _list(self, service: str, operation: str, key: str, **where: object) -> Iterator[Any]:
         for page in self._client(service).get_paginator(operation).paginate(**where):
             yield from page.get(key, ())
 

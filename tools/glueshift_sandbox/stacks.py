@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 
 from glueshift.config import Config
-from glueshift.config.deploy import check_topic
+from glueshift.config.limits import check_deployable
 from glueshift.errors import GlueshiftError
 from glueshift.handlers.runtime import logger
 from glueshift_sandbox.deployment import Deployment
@@ -25,7 +25,7 @@ class Stacks:
         """Says what was done, or raises. A stack is named after its deployment."""
         # Synthesis also demands [redshift] and [network], but the sandbox stands in for those.
         if config.redshift:
-            check_topic(config.alarms, config.redshift)
+            check_deployable(config, config.redshift)
         if not self._deploying.acquire(blocking=False):
             raise GlueshiftError("Another deploy is in progress. Try again when it has ended.")
         try:

@@ -3,6 +3,7 @@
 https://docs.aws.amazon.com/glue/latest/dg/automating-awsglue-with-cloudwatch-events.html
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,9 @@ TABLE_CHANGE = "Glue Data Catalog Table State Change"
 STATEMENT_CHANGE = "Redshift Data Statement Status Change"
 BUCKET_CALL = "AWS API Call via CloudTrail"
 
+# A pattern may have 2,048 characters by default, and the fields beside the names take under 150.
+# https://docs.aws.amazon.com/eventbridge/latest/userguide/eb-quota.html
+_ROOM_FOR_NAMES = 2048 - 150
 _BUCKET_CALLS = ["CreateTable", "DeleteTable", "RenameTable", "UpdateTableMetadataLocation"]
 _DELETIONS = ("DeleteTable", "BatchDeleteTable", "DeleteDatabase")
 
@@ -33,8 +37,9 @@ def event_patterns(config: Config) -> dict[str, dict[str, Any]]:
         {"prefix": pattern.split("*")[0]} if "*" in pattern else pattern
         for pattern in config.databases
     ]
-    # A pattern that starts with * cannot be narrowed; the handler filters in any case.
-    narrowed = [{"exists": True}] if {"prefix": ""} in databases else databases
+    # A pattern that starts with * cannot be narrowed, nor a long list. The handler filters anyway.
+    too_wide = {"prefix": ""} in databases or len(json.dumps(databases)) > _ROOM_FOR_NAMES
+    narrowed = [{"exists": True}] if too_wide else databases
     patterns: dict[str, dict[str, Any]] = {
         rule: {"source": ["aws.glue"], "detail-type": [kind], "detail": {"databaseName": narrowed}}
         for rule, kind in (("database", DATABASE_CHANGE), ("table", TABLE_CHANGE))

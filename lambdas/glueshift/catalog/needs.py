@@ -29,7 +29,13 @@ NEEDS: dict[Api, dict[Operation, Need]] = {
     Api.S3_TABLES: {
         "listTables": Need(("s3tables:ListTables", "s3tables:GetTableMetadataLocation")),
         "loadTable": Need(
-            ("s3tables:GetTableMetadataLocation", "glue:GetCatalog", "glue:GetTable"),
+            # Nothing calls GetDatabase, but AWS's policy for readers of a bucket has it.
+            (
+                "s3tables:GetTableMetadataLocation",
+                "glue:GetCatalog",
+                "glue:GetDatabase",
+                "glue:GetTable",
+            ),
             "DESCRIBE on the table",
             ("s3tables:GetTableBucket", "s3tables:GetNamespace", "s3tables:GetTable"),
         ),

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 
 GATEWAY_SERVICES = ("dynamodb", "s3")
@@ -30,6 +29,14 @@ class Redshift:
     def region(self) -> str:
         return self.admin_secret_arn.split(":")[3]
 
+    @property
+    def partition(self) -> str:
+        return self.admin_secret_arn.split(":")[1]
+
+    def arn(self, service: str) -> str:
+        """How a service's ARNs start in the warehouse's account and region."""
+        return f"arn:{self.partition}:{service}:{self.region}:{self.account}:"
+
 
 @dataclass(frozen=True)
 class Network:
@@ -55,6 +62,7 @@ class Lake:
     key_arns: tuple[str, ...]
     catalog_key_arn: str | None
     lake_formation: bool
+    link_targets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -104,6 +112,10 @@ ROLE_ARN = _Shape(
 )
 _KEY = _Shape(
     r"arn:aws[a-z-]*:kms:[a-z0-9-]+:\d{12}:key/[\w-]+", "a KMS key's ARN, not its id or an alias"
+)
+_LINK_TARGET = _Shape(
+    r"arn:aws[a-z-]*:glue:[a-z0-9-]+:\d{12}:(database|table/[^/]+)(/[^/]+)+",
+    "the ARN of a Glue database or table, like arn:aws:glue:us-east-1:123456789012:database/sales",
 )
 _LOCATION = _Shape(
     r"s3://[a-z0-9][a-z0-9.-]+(/[^*]*)?", "a folder like s3://bucket/prefix/, with no wildcard"
@@ -167,9 +179,10 @@ def read_lake(section: Section) -> Lake:
         key_arns=_KEY.many(section, "key_arns"),
         catalog_key_arn=_KEY.optional(section, "catalog_key_arn"),
         lake_formation=section.flag("lake_formation"),
+        link_targets=tuple(map(str.lower, _LINK_TARGET.many(section, "link_targets"))),
     )
     section.finish()
-    if not lake.locations and not lake.lake_formation:
+    if not (lake.locations or lake.lake_formation or lake.catalog_key_arn or lake.link_targets):
         raise section.error(
             "the Spectrum role could read no data. List locations, set lake_formation = true, "
             "or remove the section to leave the role as it is."
@@ -187,12 +200,8 @@ def read_alarms(section: Section) -> Alarms:
     return alarms
 
 
-def check_topic(alarms: Alarms, redshift: Redshift) -> None:
-    if alarms.topic_arn and alarms.topic_arn.split(":")[3] != redshift.region:
-        raise InvalidInputError(
-            f"[alarms]: an alarm can notify only a topic in its own region, {redshift.region}. "
-            "Change topic_arn, or remove it to have a topic made."
-        )
+def is_service_linked(role_arn: str) -> bool:
+    return ":role/aws-service-role/" in role_arn
 
 
 def _parse_location(url: str) -> Location:

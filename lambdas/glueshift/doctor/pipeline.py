@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from glueshift.aws import NotFoundError, aws_errors
+from glueshift.catalog.links import unlisted_links
 from glueshift.doctor.findings import Finding, fault, run_checks
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
@@ -19,6 +20,7 @@ from glueshift.warehouse.reconciler import TimeLeft
 from glueshift.warehouse.sql import identifier
 
 if TYPE_CHECKING:
+    from mypy_boto3_glue import GlueClient
     from mypy_boto3_sqs import SQSClient
 
 _READ_SECONDS = 30
@@ -35,6 +37,8 @@ class Pipeline:
     dead_letter_queues: list[str]
     clock: Callable[[], float]
     time_left: TimeLeft
+    glue: "GlueClient"
+    account: str
 
     def examine(self) -> dict[str, Any]:
         """The findings, and the views that the ledger expects Redshift to hold."""
@@ -62,7 +66,8 @@ class Pipeline:
 
     def _catalog(self) -> Iterator[Finding]:
         catalog = self.targets.catalog
-        for database in dict.fromkeys(catalog.databases()):
+        databases = dict.fromkeys(catalog.databases())
+        for database in databases:
             try:
                 next(catalog.versions(database), None)
             except NotFoundError:
@@ -73,6 +78,12 @@ class Pipeline:
                     f"The sync function cannot list {database}. {error}",
                     remedy="Allow its role that action, and DESCRIBE in Lake Formation.",
                 )
+        for link, target in unlisted_links(self.glue, self.targets.config, databases, self.account):
+            yield Finding(
+                "warning",
+                f"{link} is a resource link, and the stack gives no rights on its target.",
+                f'Add "{target}" to link_targets under [lake], and deploy.',
+            )
 
     def _spectrum(self) -> Iterator[Finding]:
         config, connection = self.targets.config, self.connection

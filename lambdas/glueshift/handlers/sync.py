@@ -95,8 +95,17 @@ class SyncFunction:
         payload.finish()
         runtime = self.runtime
         sqs, queues = runtime.client("sqs"), runtime.setting("DEAD_LETTERS").split(",")
+        glue, account = runtime.client("glue"), runtime.setting("SPECTRUM_ROLE").split(":")[4]
         return Pipeline(
-            self.targets, self.ledger, self.connection, sqs, queues, runtime.clock, time_left
+            self.targets,
+            self.ledger,
+            self.connection,
+            sqs,
+            queues,
+            runtime.clock,
+            time_left,
+            glue,
+            account,
         ).examine()
 
     def _event(self, event: Mapping[str, Any], time_left: TimeLeft) -> None:

@@ -8,11 +8,13 @@ import boto3
 import click
 
 from glueshift.aws import CLIENT_CONFIG, aws_errors
+from glueshift.catalog.links import is_listed
 from glueshift.config import parse_config
-from glueshift.config.deploy import ROLE_ARN, SECRET_ARN
+from glueshift.config.deploy import ROLE_ARN, SECRET_ARN, is_service_linked
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.inputs import Section
 from glueshift_cli.discovery import CLUSTER, WORKGROUP, Discovery, Table, Warehouse, outermost
+from glueshift_cli.network import NetworkSettings
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
     deployment_name,
@@ -49,16 +51,20 @@ class _Key:
 
 @dataclass(frozen=True)
 class _Part:
-    """A section of the file. Half of one would not parse, so it is then commented out whole."""
+    """A section of the file. Half of one seldom parses, so it is then commented out whole."""
 
     name: str
     about: str
     keys: Sequence[_Key]
     optional: str = ""
+    stands_alone: bool = False  # what was found is of use without the rest
 
     def text(self) -> str:
-        lines = [f"[{self.name}]", *(line for key in self.keys for line in key.lines())]
-        if any(key.missing for key in self.keys):
+        lines = [f"[{self.name}]"]
+        for key in self.keys:
+            mark = "# " if key.missing and self.stands_alone else ""
+            lines += [mark + line for line in key.lines()]
+        if any(key.missing for key in self.keys) and not self.stands_alone:
             todo = "# TODO: fill in the marked values, then uncomment this section."
             lines = [todo, *(f"# {line}" for line in lines)]
         return "\n".join(filter(None, [f"# {self.about}", *lines, self.optional])) + "\n"
@@ -96,9 +102,15 @@ def init(
     name, patterns = _name(), tuple(dict.fromkeys(pattern.lower() for pattern in patterns))
     parse_config(_head(name, patterns))  # a bad name is refused before any call
 
-    discovery = Discovery(_signed_in())
+    discovery = Discovery(*_signed_in())
     choice = (CLUSTER, cluster) if cluster else (WORKGROUP, workgroup) if workgroup else None
     warehouse = _overridden(discovery, choice, admin_secret_arn, spectrum_role_arn)
+    network, catalog_key = discovery.network(warehouse), discovery.catalog_key()
+    if network.create_endpoints and not network.todo:
+        discovery.notes.append(
+            "Found no subnet with a NAT gateway, so the stack will create the VPC endpoints that "
+            "are lacking. AWS bills them by the hour: see docs/deploy.md."
+        )
     found = discovery.databases(patterns)
     databases, tables = patterns or found, []
     with progress("Reading Glue") as report:
@@ -106,13 +118,18 @@ def init(
             report(done, len(found))
             tables += discovery.tables(database)
     folders = outermost({table.folder for table in tables if table.folder})
-    if len(databases) + len(folders) > _MANY:
+    targets = sorted(
+        target
+        for target in {t for database in found for t in discovery.link_targets.get(database, ())}
+        if not is_listed(target, discovery.glue_arn, databases, ())
+    )
+    if len(databases) + len(folders) + len(targets) > _MANY:
         discovery.notes.append(
-            "So many databases and locations may not fit in an IAM policy. Use patterns, and "
-            "folders higher up."
+            "So many databases, links and locations may not fit in an IAM policy. Use patterns, "
+            "and folders higher up."
         )
 
-    parts = [_redshift(warehouse), _network(warehouse), _lake(folders, tables)]
+    parts = [_redshift(warehouse), _network(network), _lake(folders, tables, targets, catalog_key)]
     text = "\n".join([_head(name, databases), _rule(tables), *(p.text() for p in parts), _ALARMS])
     parse_config(text)
     _write(output, text, force)
@@ -147,19 +164,19 @@ def _name() -> str:
         return "glueshift"
 
 
-def _signed_in() -> boto3.Session:
-    """Without this, each later call would fail and leave a file of nothing but gaps."""
+def _signed_in() -> tuple[boto3.Session, str]:
+    """With the account. If signing in fails, so would each call, leaving nothing but gaps."""
     chosen = session()
     if not chosen.region_name:
         raise InvalidInputError("No AWS Region is set. Pass --region, or set AWS_DEFAULT_REGION.")
     try:
         with aws_errors("Signing in to AWS"):
-            chosen.client("sts", config=CLIENT_CONFIG).get_caller_identity()
+            account = chosen.client("sts", config=CLIENT_CONFIG).get_caller_identity()["Account"]
     except GlueshiftError as error:
         raise GlueshiftError(
             *error.lines, "Check your credentials, --profile and --region."
         ) from error
-    return chosen
+    return chosen, account
 
 
 def _overridden(
@@ -169,6 +186,8 @@ def _overridden(
     options = Section("init", {option: value for option, value in given.items() if value})
     SECRET_ARN.optional(options, "--admin-secret-arn")
     ROLE_ARN.optional(options, "--spectrum-role-arn")
+    if role and is_service_linked(role):
+        raise options.error("--spectrum-role-arn is a service-linked role. Name one of your own.")
     if secret and secret.split(":")[3] != (region := discovery.session.region_name):
         raise options.error(f"--admin-secret-arn must be in the warehouse's region, {region}.")
     warehouse = discovery.warehouse(choice)
@@ -245,29 +264,44 @@ def _redshift(warehouse: Warehouse) -> _Part:
     )
 
 
-def _network(warehouse: Warehouse) -> _Part:
+def _network(network: NetworkSettings) -> _Part:
+    subnets = network.subnet_ids
     return _Part(
         "network",
         "Where the functions run.",
         [
-            _Key("vpc_id", warehouse.vpc_id, "the warehouse's VPC", "vpc-ID"),
-            _Key("subnet_ids", warehouse.subnet_ids, "subnets that reach Redshift", ["subnet-ID"]),
+            _Key("vpc_id", network.vpc_id, "the warehouse's VPC", "vpc-ID"),
+            _Key("subnet_ids", None, network.todo, subnets or ["subnet-ID"])
+            if network.todo
+            else _Key("subnet_ids", subnets),
+            _Key("create_endpoints", network.create_endpoints, "the subnets have no NAT"),
+            _Key("route_table_ids", network.route_table_ids),
+            _Key("existing_endpoints", network.existing_endpoints),
         ],
         "# Without NAT, even in a public subnet, the functions need endpoints:\n"
         "# create_endpoints = true\n"
-        '# route_table_ids = ["rtb-ID"]',
+        '# route_table_ids = ["rtb-ID"]'
+        if network.todo and not network.create_endpoints
+        else "",
     )
 
 
-def _lake(folders: Sequence[str], tables: Sequence[Table]) -> _Part:
+def _lake(
+    folders: Sequence[str], tables: Sequence[Table], targets: Sequence[str], key: str | None
+) -> _Part:
     return _Part(
         "lake",
         "Lets the Spectrum role read the databases, and everything in these folders.",
         [
             _Key("locations", folders, "the folders that hold the tables", ["s3://BUCKET/PREFIX/"]),
             _Key("lake_formation", any(t.governed for t in tables), "needs grants: docs/deploy.md"),
+            _Key("link_targets", targets, "what the resource links point to"),
+            _Key(
+                "catalog_key_arn", key, "the Glue catalog's KMS key", "ARN" if key == "" else None
+            ),
         ],
         "# If customer managed keys encrypt the files, add key_arns.",
+        stands_alone=bool(targets or key),
     )
 
 
