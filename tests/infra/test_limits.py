@@ -51,7 +51,7 @@ def test_synthesis_measures_the_spectrum_role_s_policy_too():
 
 
 def test_a_policy_near_the_limit_passes_and_the_bound_without_the_cdk_is_close_below():
-    stack = synthesize(with_databases(56))
+    stack = synthesize(with_databases(60))
     config, redshift = stack.config, stack.config.redshift
     policy = stack.stack.glueshift.sync_function.node.scope.node.find_child("Policy")
     size = policy_size(policy, config.name, redshift)
