@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import re
@@ -51,8 +52,11 @@ def answer(world, operation, response):
 
 def answer_ec2(world, action, text, status=200):
     def imitate(call, forward):
-        asked = f"Action={action}&".encode() in call.request.get_data()
-        return Response(text, status) if asked else forward()
+        if call.service != "ec2":
+            return forward()
+        body = call.request.get_data()
+        call.request.environ["wsgi.input"] = io.BytesIO(body)  # for moto to read again
+        return Response(text, status) if f"Action={action}&".encode() in body else forward()
 
     world.sandbox.aws.imitations.insert(0, imitate)
 
