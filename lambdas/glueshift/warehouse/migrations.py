@@ -34,7 +34,7 @@ def install(admin: Connection, logins: list[Login], time_left: Callable[[], floa
         if fresh:
             _bootstrap(admin, logins)
     if not fresh:
-        unlock(admin, logins)
+        unlock(admin, logins, PermanentError)  # an upgrade must not rest on the newer statement
     installed = admin.run("schema_version")[0][0]
     for number in sorted(number for number in _scripts() if number > installed):
         while conflict := _try_migration(admin, number):
@@ -47,13 +47,15 @@ def install(admin: Connection, logins: list[Login], time_left: Callable[[], floa
             time.sleep(_PAUSE)
 
 
-def unlock(admin: Connection, logins: list[Login]) -> None:
+def unlock(
+    admin: Connection, logins: list[Login], excused: type[Exception] = UnknownSyntaxError
+) -> None:
     """Set each password and lift any lock. Not in a transaction, which a refusal would abort."""
     for login in logins:
         parts = {"user": identifier(login.user), "password": literal(login.password)}
         try:
             admin.run("unlock_user", **parts)
-        except UnknownSyntaxError:  # a patch that locks nobody
+        except excused:  # as on a patch that locks nobody
             admin.run("set_password", **parts)
 
 
