@@ -231,4 +231,4 @@ def test_a_row_policy_on_an_iceberg_table_is_flagged_and_listed(server, source):
     assert read(RLSProperties={}) == free
     assert "'eu_only'" in goal(bound).caveats[0]
     assert bound.version != free.version
-    assert goal(bound).fingerprint != goal(free).fingerprint
+    assert goal(bound).fingerprint == goal(free).fingerprint  # or an upgrade would rebuild it

@@ -44,6 +44,7 @@ class SourceTable:
     needs_plain_table: bool = False  # no materialized view can read it
     created: float | None = None  # when, if Glue says
     lineage: Lineage | None = None  # None: it is not Iceberg
+    row_policy: str | None = None  # Lake Formation's, which filters what a load reads
     partitioned: bool = False  # in the catalog, which writers fill in after they make the table
 
 

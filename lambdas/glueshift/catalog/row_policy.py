@@ -15,7 +15,7 @@ def row_policy_of(table: GlueTable) -> str | None:
 
 
 def stamped(stored: str, policy: str | None) -> str:
-    """A version or an identity, which stays as it is for a table without a policy."""
+    """A version, which stays as it is for a table without a policy."""
     return digest(stored, policy) if policy else stored
 
 
@@ -29,7 +29,6 @@ def under_policy(table: SourceTable, policy: str | None) -> SourceTable:
     return replace(
         table,
         version=stamped(table.version, policy),
-        # The same files now read as other rows, which an incremental refresh would not notice.
-        identity=stamped(table.identity, policy),
+        row_policy=policy,
         caveats=(*table.caveats, caveat),
     )

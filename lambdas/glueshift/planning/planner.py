@@ -50,6 +50,10 @@ class Target:
         return allowed_by(self.policy, idle=isinstance(goal, Serve) and goal.hides_nothing)
 
     @property
+    def row_policy(self) -> str | None:
+        return self.source.row_policy if self.source else None
+
+    @property
     def glue_database(self) -> str:
         return self.goal.glue_database if isinstance(self.goal, Serve) else self.table.database
 
@@ -71,6 +75,7 @@ class Freshness:
     loaded: str | None = None  # the copy that has just been built or refreshed
     unrefreshable: str | None = None
     rows_unchanged: bool = False  # since the copy behind the view was loaded
+    partial: bool = False  # loaded under a row policy that has gone, which a refresh would not mend
 
 
 def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
@@ -221,11 +226,12 @@ def _load(
     current = {known.loaded, *(_served(existing) if known.rows_unchanged else ())}
     if copy and str(copy.name) in current:
         return copy, []
+    spent = known.partial or (copy and str(copy.name) == known.unrefreshable)
     steps: list[Step] = []
     external = target.names.external_schema(goal.glue_database)
     if external not in existing.schemas:  # any copy was made from a schema that is gone
         steps.append(CreateSchema(external, goal.glue_database))
-    elif copy and goal.storage != TABLE and str(copy.name) != known.unrefreshable:
+    elif copy and goal.storage != TABLE and not spent:
         return copy, [Refresh(copy.name)]
     if target.names.data_schema not in existing.schemas:
         steps.append(CreateSchema(target.names.data_schema))

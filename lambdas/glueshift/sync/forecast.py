@@ -124,7 +124,7 @@ class Forecast:
             return as_it_is
         if entry.policy != stamp:  # as the rollout would leave it
             entry = replace(entry, wanted=entry.wanted + 1, reruled=entry.wanted + 1)
-        return target, freshness(entry, attempt)
+        return target, freshness(entry, target, attempt)
 
     def _source(self, name: TableName) -> SourceTable | None:
         if name not in self._sources:

@@ -61,6 +61,7 @@ class Entry:
     failing_since: float | None = None
     fingerprint: str | None = None
     settling_until: float | None = None  # just rebuilt, so its partitions may still be arriving
+    row_policy: str | None = None  # the one that its copy was last loaded under
 
     @property
     def pending(self) -> bool:
@@ -101,6 +102,7 @@ class EntryChange(TypedDict, total=False):
     failing_since: float | None
     fingerprint: str | None
     settling_until: float | None
+    row_policy: str | None
 
 
 class Notes(TypedDict, total=False):

@@ -65,7 +65,7 @@ def succeeded(
     if isinstance(goal, Serve) and plan.state in (State.READY, State.DEGRADED):
         as_of = now if done.loaded else entry.refreshed_at or now
         change |= {"refreshed_at": as_of, "data_version": attempt.data_version, "dropped_at": None}
-        change["fingerprint"] = goal.fingerprint
+        change |= {"fingerprint": goal.fingerprint, "row_policy": target.row_policy}
         reshaped = goal.fingerprint != entry.fingerprint and done.loaded
         if goal.partitioned and reshaped and (entry.state or goal.caveats):
             change["settling_until"] = now + _SETTLING

@@ -54,7 +54,9 @@ def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
     return "deferred" if attempt.started_at < next_refresh(entry, target) else "work"
 
 
-def freshness(entry: Entry, attempt: Attempt) -> Freshness:
+def freshness(entry: Entry, target: Target, attempt: Attempt) -> Freshness:
+    if entry.row_policy not in (None, target.row_policy):
+        return Freshness(partial=True)
     if _must_load(entry, attempt):
         return Freshness()
     only_rules = (

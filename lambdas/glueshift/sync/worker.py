@@ -50,7 +50,8 @@ class Worker:
                 self._tighten(entry, target)
             if job:
                 return self._resume(entry, job, target, attempt, time_left)
-            return self._reconcile(entry, target, attempt, freshness(entry, attempt), time_left)
+            known = freshness(entry, target, attempt)
+            return self._reconcile(entry, target, attempt, known, time_left)
         except GlueshiftError as error:
             if isinstance(error, TransientError) and not (last_try or entry.withheld):
                 self.ledger.update(name, **outcomes.retrying(error))
