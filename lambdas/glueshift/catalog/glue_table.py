@@ -196,8 +196,9 @@ def _why_no_columns(table: GlueTable) -> str:
     if target := table.get("TargetTable"):
         return (
             f"It is a resource link to {target.get('DatabaseName')}.{target.get('Name')}, and Glue "
-            "gives no columns through it. In Lake Formation, grant the sync function DESCRIBE and "
-            "the Spectrum role SELECT on that target table, or exclude the link."
+            "gives no columns through it. List the target in [lake] link_targets and, in Lake "
+            "Formation, grant the sync function DESCRIBE and the Spectrum role SELECT on it. "
+            "Or exclude the link."
         )
     if (table.get("StorageDescriptor") or {}).get("SchemaReference"):
         return (
