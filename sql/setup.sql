@@ -1,6 +1,9 @@
 -- name: find_users
 SELECT CAST(usename AS TEXT) FROM pg_user WHERE usename IN (%s, %s);
 
+-- name: find_role
+SELECT 1 FROM svv_roles WHERE role_name = %s;
+
 -- name: find_relation
 SELECT 1
 FROM pg_class AS c

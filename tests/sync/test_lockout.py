@@ -6,7 +6,9 @@ import socket
 import psycopg
 import pytest
 
+from glueshift.config import parse_config
 from glueshift.errors import PermanentError
+from glueshift_sandbox.aws import refuse
 from glueshift_sandbox.redshift import Refusal
 from tests.sync.test_connection import put_secret
 from tests.world import BY_REGION, EU_ROWS
@@ -147,3 +149,38 @@ def test_unlock_leaves_no_rotation_looking_unfinished(world):
     new = secrets.get_secret_value(SecretId=arn)
     assert new["VersionId"] != old["VersionId"]
     assert (new["SecretString"], sorted(new["VersionStages"])) == (value, stages)
+
+
+def test_a_deploy_leaves_a_password_that_is_being_rotated(strict):
+    arn = strict.deployment.environ["GLUESHIFT_PERMISSIONS_SECRET"]
+    pending = json.dumps({"username": PERMISSIONS, "password": "Restored123"})
+    client = strict.sandbox.client("secretsmanager")
+    client.put_secret_value(SecretId=arn, SecretString=pending, VersionStages=["AWSPENDING"])
+    change_password(strict, PERMISSIONS)
+    strict.deploy()
+    client.put_secret_value(SecretId=arn, SecretString=pending)
+    strict.revoke("ana")
+    assert strict.rows("ana") == []
+
+
+def test_a_deploy_goes_on_where_secrets_cannot_be_written(orders):
+    def deny(call, forward):
+        denied = call.operation == "PutSecretValue"
+        return refuse("AccessDeniedException", "No") if denied else forward()
+
+    orders.sandbox.aws.imitations.insert(0, deny)
+    orders.deploy(BY_REGION + 'exclude_columns = ["amount"]')
+    assert orders.rows("ana") == [(1, "EU"), (3, "EU")]
+
+
+def test_a_redeploy_in_the_sandbox_unlocks_as_a_deploy_does(strict):
+    lock(strict, PERMISSIONS)
+    strict.deployment.redeploy(parse_config(strict.deployment.config.text + "# again"))
+    strict.revoke("ana")
+    assert strict.rows("ana") == []
+
+
+def test_a_role_left_by_an_earlier_releases_uninstall_is_named(world):
+    world.sql("CREATE ROLE glueshift_catalog")
+    with pytest.raises(PermanentError, match="DROP ROLE"):
+        world.deploy()

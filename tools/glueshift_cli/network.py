@@ -16,7 +16,7 @@ _ACTIONS = {
     "dynamodb": ("GetItem", "UpdateItem", "DeleteItem", "Scan"),
     "glue": ("GetDatabases", "GetPartitions", "GetTable", "GetTables"),
     "s3": ("PutObject",),
-    "secretsmanager": ("GetSecretValue",),
+    "secretsmanager": ("GetSecretValue", "PutSecretValue"),
     "sqs": ("SendMessage", "ChangeMessageVisibility", "GetQueueAttributes"),
 }
 _PAID_ZONES = 2  # an interface endpoint is billed in each zone, and two survive the loss of one

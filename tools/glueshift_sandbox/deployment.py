@@ -97,6 +97,16 @@ class Deployment:
         if self._background.started:
             self.start()
 
+    def redeploy(self, config: Config) -> None:
+        """A whole update, in which only the steps' Revision changes."""
+        old, new = ({"Step": "schema", "Revision": c.digest} for c in (self.config, config))
+        self._replace_code(self._setup_config, config, self.setup)
+        self.setup.invoke(
+            {"RequestType": "Update", "OldResourceProperties": old, "ResourceProperties": new}
+        )
+        self.update(config)
+        self.roll_out()
+
     def roll_out(self) -> None:
         """A deploy's last step, called as CloudFormation calls it."""
         properties = {"Step": "rollout", "Revision": self.config.digest}

@@ -56,14 +56,12 @@ class Stacks:
         )
 
     def _update(self, deployment: Deployment, config: Config) -> str:
-        """The set-up step does not run, since none of its properties can change in a sandbox."""
         previous = deployment.config
         if config.text == previous.text and config.name not in self._rollback_failed:
             return f"{config.name} has this configuration already. Nothing was done."
         self._rollback_failed.discard(config.name)
         try:
-            deployment.update(config)
-            deployment.roll_out()
+            deployment.redeploy(config)
         except Exception as error:
             logger.exception("The deploy failed")
             raise GlueshiftError(
@@ -74,8 +72,7 @@ class Stacks:
     def _roll_back(self, deployment: Deployment, previous: Config) -> str:
         """The old code returns first, so it is the old code that gets the step's second Update."""
         try:
-            deployment.update(previous)
-            deployment.roll_out()
+            deployment.redeploy(previous)
         except Exception as error:
             logger.exception("The rollback failed")
             self._rollback_failed.add(previous.name)

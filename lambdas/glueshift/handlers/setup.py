@@ -40,6 +40,7 @@ class SetupFunction:
         if event == PING:
             return {}
         time_left = countdown(context)
+        self.secret.refusals.forget()  # Redshift never locks the admin user
         try:
             if is_from_cloudformation(event):
                 self.connection.set_timeout(time_left() / 2)
@@ -72,9 +73,14 @@ class SetupFunction:
             close_deployment(self.connection, datetime.fromtimestamp(self.runtime.clock(), UTC))
             return
         secrets = self._function_secrets()
+        if is_installed(self.connection):
+            secrets = [secret for secret in secrets if not secret.is_rotating()]
         install(self.connection, [secret.current() for secret in secrets], time_left)
         for secret in secrets:
-            secret.renew()
+            try:
+                secret.renew()
+            except PermanentError as error:  # it only wakes a function whose login was refused
+                logger.warning("A secret was not renewed", reason=str(error))
 
     def _unlock(self, payload: Section) -> Reply:
         payload.finish()

@@ -34,6 +34,9 @@ class Refusals:
     def answer_to(self, version: str) -> str | None:
         return self._answers.get(version)
 
+    def forget(self) -> None:
+        self._answers.clear()
+
     def add(self, version: str, answer: str) -> None:
         self._answers[version] = answer
 
@@ -55,6 +58,13 @@ class Secret:
             yield self._read("AWSPENDING")
         except NotFoundError:  # no rotation under way, or it has just ended
             yield self.current()
+
+    def is_rotating(self) -> bool:
+        """The user may then have the pending password already, and must keep it."""
+        try:
+            return self._read("AWSPENDING").password != self.current().password
+        except NotFoundError:
+            return False
 
     def renew(self) -> None:
         """Store the current value as a new version, which every function will then try."""
