@@ -11,6 +11,7 @@ from glueshift_cli.commands import (
     audit,
     doctor,
     grants,
+    groups,
     init,
     local,
     plan,
@@ -43,6 +44,18 @@ def main() -> None:
     """Row-level security over S3 tables, for readers who have only a Redshift password."""
 
 
-for _module in (access, audit, doctor, grants, init, local, plan, tables, uninstall, unlock):
+for _module in (
+    access,
+    audit,
+    doctor,
+    grants,
+    groups,
+    init,
+    local,
+    plan,
+    tables,
+    uninstall,
+    unlock,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -89,3 +89,12 @@ def describe_grant(grant: Mapping[str, Any]) -> str:
     until = f", until {grant['expires_at']}" if grant["expires_at"] else ""
     idle = f" ({grant['status']}: {grant['why']})" if grant.get("why") else ""
     return f"{holder} on {grant['table']}, {rows_of(grant)}{until}{idle}"
+
+
+def report_change(reply: Mapping[str, Any], as_json: bool, lines: Sequence[str]) -> None:
+    if as_json:
+        print_json(reply)
+        return
+    for line in lines:
+        say(line)
+    say_notes(reply)

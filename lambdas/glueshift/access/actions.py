@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Concatenate, ParamSpec
 
-from glueshift.access import bulk, changes, reports, requests
+from glueshift.access import bulk, changes, groups, reports, requests
 from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_scope, parse_time
 from glueshift.access.store import LATEST, Store
 from glueshift.config import Config
@@ -70,11 +70,11 @@ def _revoke(payload: Section, run: _Runner) -> Reply:
 
 
 def _group_add(payload: Section, run: _Runner) -> Reply:
-    return run.write(changes.add_members, *requests.read_members(payload))
+    return run.write(groups.add_members, *requests.read_members(payload))
 
 
 def _group_remove(payload: Section, run: _Runner) -> Reply:
-    return run.write(changes.remove_members, *requests.read_members(payload))
+    return run.write(groups.remove_members, *requests.read_members(payload))
 
 
 def _offboard(payload: Section, run: _Runner) -> Reply:

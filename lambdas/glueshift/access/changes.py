@@ -1,4 +1,4 @@
-"""Grant, revoke, group changes, offboarding and closing a table.
+"""Grant, revoke, offboarding and closing a table.
 
 Each runs inside `Store.writing`: one transaction with its audit rows, repeated after a conflict.
 """
@@ -22,9 +22,7 @@ from glueshift.access.model import (
     Granted,
     Group,
     HolderName,
-    Joined,
     Left,
-    Membership,
     Offboarded,
     Revoked,
     Scope,
@@ -112,41 +110,6 @@ def revoke(
         "removed": list(map(grant_json, removed)),
         "remaining": _remaining(store, holders.users.select(holder, scope), statuses),
         "notes": notes,
-    }
-
-
-def add_members(
-    store: Store, by: Attribution, group: Group, names: tuple[str, ...]
-) -> replies.GroupAddReply:
-    holders = Holders(store)
-    wanted = [Membership(holders.users.find(name), group) for name in dict.fromkeys(names)]
-    holders.admit(group)
-    members = set(store.members(Selection(group=group.name)))
-    joined = [member for member in wanted if member not in members]
-    notes = []
-    if group.name not in holders.groups:
-        notes.append(f"{group.name!r} is a new group.{near_match(group.name, holders.groups)}")
-    store.record(list(map(Joined, joined)), by)
-    store.confer_role(names)
-    return {"added": [member.user.name for member in joined], "notes": notes}
-
-
-def remove_members(
-    store: Store, by: Attribution, group: Group, names: tuple[str, ...]
-) -> replies.GroupRemoveReply:
-    holders, members = Holders(store), store.members(Selection(group=group.name))
-    holders.require_known(group)
-    users, inside = holders.users, {member.user.name for member in members}
-    # By id too, or a membership under an earlier name would return with that name.
-    leaving, leaving_ids = set(names), set(map(users.ids.get, names))
-    left = [m for m in members if m.user.name in leaving or m.user.id in leaving_ids]
-    found = inside | {users.renamed_to(member.user) for member in left}
-    strangers = [users.find(name).name for name in names if name not in found]
-    store.record(list(map(Left, left)), by)
-    notes = hinted({name: f"{name!r} was not in {group.name!r}." for name in strangers}, inside)
-    return {
-        "removed": sorted({member.user.name for member in left}),
-        "notes": notes + rename_notes((member.user for member in left), users),
     }
 
 

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Sequence
 
 import click
 
@@ -11,13 +10,8 @@ from glueshift.inputs import parse_delay
 from glueshift.text import iso_time
 from glueshift_cli.options import json_option, reason_option, with_remote
 from glueshift_cli.output import (
-    counted,
     describe_grant,
-    new_console,
-    print_json,
-    print_table,
-    say,
-    say_notes,
+    report_change,
     warn,
 )
 from glueshift_cli.remote import Json, Remote
@@ -65,7 +59,7 @@ def grant(
         )
     reply = remote.change(payload, reason)
     lines = [f"Granted: {describe_grant(added)}" for added in reply["added"]]
-    _report(reply, as_json, lines or ["Already granted."])
+    report_change(reply, as_json, lines or ["Already granted."])
 
 
 @click.command()
@@ -96,7 +90,7 @@ def revoke(
     lines = (removed or ["Nothing to revoke."]) + (
         remaining or [f"No other grant gives {user} {table}."]
     )
-    _report(reply, as_json, lines)
+    report_change(reply, as_json, lines)
 
 
 @click.command()
@@ -110,7 +104,7 @@ def offboard(remote: Remote, user: str, reason: str, as_json: bool) -> None:
     lines = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
     lines += [f"Removed from group {name}" for name in reply["groups"]]
     lines += ["Removed the reader role"] * reply["role_removed"]
-    _report(reply, as_json, lines or ["Nothing to remove."])
+    report_change(reply, as_json, lines or ["Nothing to remove."])
 
 
 @click.command()
@@ -122,7 +116,7 @@ def close(remote: Remote, table: str, reason: str, as_json: bool) -> None:
     """Show nobody any rows of a table, at once and until `reopen`. Grants stay as they are."""
     reply = _change_closure(remote, "close", table, reason)
     done = "Closed" if reply["changed"] else "Already closed:"
-    _report(reply, as_json, [f"{done} {reply['table']}. `glueshift reopen` lifts that."])
+    report_change(reply, as_json, [f"{done} {reply['table']}. `glueshift reopen` lifts that."])
 
 
 @click.command()
@@ -134,57 +128,7 @@ def reopen(remote: Remote, table: str, reason: str, as_json: bool) -> None:
     """Lift a `close`, so that the table's grants count again."""
     reply = _change_closure(remote, "reopen", table, reason)
     done = "Reopened" if reply["changed"] else "There is no `close` to lift on"
-    _report(reply, as_json, [f"{done} {reply['table']}."])
-
-
-@click.group("group")
-def groups() -> None:
-    """Groups of readers. They are Glueshift's own, apart from Redshift's groups and roles."""
-
-
-@groups.command()
-@click.argument("group")
-@click.argument("users", metavar="USER...", nargs=-1, required=True)
-@reason_option
-@json_option
-@with_remote
-def add(remote: Remote, group: str, users: tuple[str, ...], reason: str, as_json: bool) -> None:
-    """Add users to a group, making it if it is new."""
-    reply = remote.change({"action": "group_add", "group": group, "users": users}, reason)
-    _report(reply, as_json, [f"Added {counted(len(reply['added']), 'user')} to {group}."])
-
-
-@groups.command()
-@click.argument("group")
-@click.argument("users", metavar="USER...", nargs=-1, required=True)
-@reason_option
-@json_option
-@with_remote
-def remove(remote: Remote, group: str, users: tuple[str, ...], reason: str, as_json: bool) -> None:
-    """Remove users from a group."""
-    reply = remote.change({"action": "group_remove", "group": group, "users": users}, reason)
-    _report(reply, as_json, [f"Removed {counted(len(reply['removed']), 'user')} from {group}."])
-
-
-@groups.command("list")
-@click.argument("group", required=False)
-@click.option("--user", help="Only this user's groups.")
-@json_option
-@with_remote
-def list_groups(remote: Remote, group: str | None, user: str | None, as_json: bool) -> None:
-    """Show the members of one group, or of all."""
-    reply = remote.collect("members", action="group_list", group=group, user=user)
-    if as_json:
-        print_json(reply)
-        return
-    rows = [(m["group"], m["user"], _member_note(m)) for m in reply["members"]]
-    print_table(new_console(), ("group", "user", "note"), rows)
-
-
-def _member_note(member: Json) -> str:
-    if name := member.get("renamed_to"):
-        return f"user renamed to {name}, or dropped and its id reused"
-    return "user dropped" if member["orphaned"] else ""
+    report_change(reply, as_json, [f"{done} {reply['table']}."])
 
 
 def _change_closure(remote: Remote, action: str, table: str, reason: str) -> Json:
@@ -196,13 +140,4 @@ def _change_closure(remote: Remote, action: str, table: str, reason: str) -> Jso
     return reply
 
 
-def _report(reply: Json, as_json: bool, lines: Sequence[str]) -> None:
-    if as_json:
-        print_json(reply)
-        return
-    for line in lines:
-        say(line)
-    say_notes(reply)
-
-
-COMMANDS = (grant, revoke, offboard, close, reopen, groups)
+COMMANDS = (grant, revoke, offboard, close, reopen)
