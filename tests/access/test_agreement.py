@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import psycopg
 import pytest
 
+from glueshift.errors import InvalidInputError
 from glueshift.text import iso_time
 
 USERS, GROUPS, TABLES = ["ana", "bo", "cy"], ["ana", "team"], ["sales.a", "sales.b"]
@@ -51,7 +52,13 @@ class History:
         if self.chance.random() < 0.15:
             self.expiries.append(int(time.time()) + 3)
             rows["expires_at"] = iso_time(self.expiries[-1])
-        self.world.ask("grant", **self.target(), **rows)
+        target = self.target()
+        try:
+            self.world.ask("grant", **target, **rows)
+        except InvalidInputError as error:  # whether it has expired yet depends on the clock
+            if "That grant expired" not in str(error):
+                raise
+            self.world.ask("grant", **target, **rows, expires_at="never")
 
     def revoke(self):
         self.world.ask("revoke", **self.target())

@@ -22,8 +22,15 @@ def old(world, monkeypatch, request):
     with monkeypatch.context() as patch:
         earlier = {number: SCRIPTS[number] for number in SCRIPTS if number <= request.param}
         patch.setattr(migrations, "_scripts", lambda: earlier)
-        world.deploy()
+        world.deploy(roll_out=False)
+    # No deploy runs today's sync function on an earlier schema. To make the view, it is lent what
+    # it needs of the latest.
+    world.sql("CREATE TABLE glueshift.switch_mutex (unused BOOLEAN)")
+    world.sql("GRANT SELECT ON glueshift.switch_mutex TO glueshift_sync")
+    world.sql("ALTER TABLE glueshift_history.view_changes ADD COLUMN part INTEGER")
     world.create()
+    world.sql("DROP TABLE glueshift.switch_mutex")
+    world.sql("ALTER TABLE glueshift_history.view_changes DROP COLUMN part")
     world.users("ana")
     ((user_id,),) = world.sql("SELECT usesysid FROM pg_user WHERE usename = 'ana'")
     columns = "user_name, user_id, table_name, all_rows, record_type_column, record_type"

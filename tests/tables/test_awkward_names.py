@@ -56,7 +56,8 @@ def test_awkward_columns_are_shown_apart_and_can_be_hidden(world):
     assert world.rows("bo") == [row]
     assert {'say"hi', "a.b", "username", "source_xmin", LONG + "b"} <= set(world.columns())
 
-    hidden = json.dumps(names[1:], ensure_ascii=False)
+    literal = [f'"{name}"' if "*" in name else name for name in names[1:]]  # unquoted, a pattern
+    hidden = json.dumps(literal, ensure_ascii=False)
     world.deploy(f'[[tables]]\nmatch = "sales.orders"\nexclude_columns = {hidden}', settle=False)
     world.sweep(settle=False)
     assert world.rows("bo") == [(0, *[None] * (len(names) - 1))]

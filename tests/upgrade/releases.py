@@ -110,7 +110,10 @@ class ReleasedHandler:
             pytest.fail(f"The release's runner died: {self._release.log.read_text()[-2000:]}")
         reply = json.loads(line)
         if kind := reply.get("error"):
-            raise _ERRORS.get(kind, type(kind, (Exception,), {}))(reply["message"])
+            error = _ERRORS.get(kind, type(kind, (Exception,), {}))
+            if issubclass(error, errors.GlueshiftError):  # today's take one argument a line
+                raise error(*reply["message"].split("\n"))
+            raise error(reply["message"])
         return reply["result"]
 
 

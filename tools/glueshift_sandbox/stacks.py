@@ -47,9 +47,8 @@ class Stacks:
             with suppress(GlueshiftError):
                 deployment.setup.invoke({"RequestType": "Delete"})
             self._sandbox.remove(deployment)
-            raise GlueshiftError(
-                f"The deploy failed, and the new deployment {config.name} was removed. {error}"
-            ) from error
+            message = f"The deploy failed, and the new deployment {config.name} was removed."
+            raise GlueshiftError(*f"{message} {error}".split("\n")) from error
         return (
             f"Deployed {config.name}. A new name makes a new deployment, so it runs beside "
             f"{others} and has no grants. Reach it with --deployment {config.name}."
@@ -64,9 +63,8 @@ class Stacks:
             deployment.redeploy(config)
         except Exception as error:
             logger.exception("The deploy failed")
-            raise GlueshiftError(
-                f"The deploy failed. {error}\n{self._roll_back(deployment, previous)}"
-            ) from error
+            message = f"The deploy failed. {error} {self._roll_back(deployment, previous)}"
+            raise GlueshiftError(*message.split("\n")) from error
         return f"Deployed {config.name}."
 
     def _roll_back(self, deployment: Deployment, previous: Config) -> str:
