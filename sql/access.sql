@@ -38,7 +38,7 @@ SELECT
         changed_at
     ) AS changed_at,
     request_id, claimed_actor, reason, action, user_name, user_id, group_name, table_name,
-    all_rows, record_type_column, record_type, expires_at, origin
+    all_rows, record_type_column, record_type, expires_at, origin, combination
 FROM {control}.audit_log
 LEFT JOIN (
     SELECT
@@ -52,7 +52,7 @@ LEFT JOIN (
 -- A user's grants include those of their groups.
 SELECT DISTINCT
     user_name, user_id, group_name, table_name, all_rows, record_type_column, record_type,
-    expires_at, origin
+    expires_at, origin, combination
 FROM {control}.grants
 CROSS JOIN ({selection}) AS asked
 WHERE (of_group = '' OR group_name = of_group)
@@ -69,7 +69,7 @@ WHERE (of_group = '' OR group_name = of_group)
 ORDER BY 3, 1, 2, 4, 5, 6, 7, 8, 9 LIMIT {limit} OFFSET {offset};
 
 -- name: members
-SELECT DISTINCT user_name, user_id, group_name FROM {control}.members
+SELECT DISTINCT user_name, user_id, group_name, expires_at FROM {control}.members
 WHERE (CAST(%s AS VARCHAR(127)) IN ('', user_name) OR user_id = %s)
     AND CAST(%s AS VARCHAR(127)) IN ('', group_name)
 ORDER BY 3, 1, 2;
@@ -78,6 +78,15 @@ ORDER BY 3, 1, 2;
 SELECT group_name FROM {control}.members
 UNION
 SELECT group_name FROM {control}.grants WHERE group_name <> '';
+
+-- name: departed
+-- A mirrored membership, whose group's name starts with a space, brings nobody back.
+SELECT user_name, user_id
+FROM {control}.audit_log
+WHERE action IN ('offboard', 'grant', 'group_add') AND user_name <> ''
+    AND group_name NOT LIKE ' %'
+GROUP BY user_name, user_id
+HAVING MAX(CASE WHEN action = 'offboard' THEN change_id END) = MAX(change_id);
 
 -- name: logged_names
 SELECT DISTINCT {column} FROM {control}.audit_log;
@@ -99,7 +108,7 @@ FROM (
 -- name: append_audit
 INSERT INTO {control}.audit_log (
     change_id, changed_at, request_id, claimed_actor, reason, action, user_name, user_id,
-    group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin
+    group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin, combination
 ) VALUES {rows};
 
 -- name: delete_logged_grants
@@ -118,25 +127,25 @@ WHERE audit_log.change_id = %s AND audit_log.action IN ('grant', 'revoke')
 -- name: insert_logged_grants
 INSERT INTO {control}.grants (
     user_name, user_id, group_name, table_name, all_rows, record_type_column, record_type,
-    expires_at, origin
+    expires_at, origin, combination
 )
 SELECT
     user_name, user_id, group_name, table_name, all_rows, record_type_column, record_type,
-    expires_at, origin
+    expires_at, origin, combination
 FROM {control}.audit_log
 WHERE change_id = %s AND action = 'grant';
 
 -- name: delete_logged_members
 DELETE FROM {control}.members
 USING {control}.audit_log
-WHERE audit_log.change_id = %s AND audit_log.action = 'group_remove'
+WHERE audit_log.change_id = %s AND audit_log.action IN ('group_add', 'group_remove')
     AND members.user_name = audit_log.user_name
     AND members.user_id = audit_log.user_id
     AND members.group_name = audit_log.group_name;
 
 -- name: insert_logged_members
-INSERT INTO {control}.members (user_name, user_id, group_name)
-SELECT user_name, user_id, group_name
+INSERT INTO {control}.members (user_name, user_id, group_name, expires_at)
+SELECT user_name, user_id, group_name, expires_at
 FROM {control}.audit_log
 WHERE change_id = %s AND action = 'group_add';
 
@@ -153,7 +162,7 @@ SELECT table_name FROM {control}.audit_log WHERE change_id = %s AND action = 'cl
 -- name: audit
 SELECT
     change_id, changed_at, request_id, claimed_actor, reason, action, user_name, user_id,
-    group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin
+    group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin, combination
 FROM ({timed_log}) AS logged
 CROSS JOIN ({selection}) AS asked
 WHERE change_id >= %s AND changed_at BETWEEN %s AND %s
@@ -184,7 +193,7 @@ WITH marked AS (
 )
 SELECT
     change_id, changed_at, request_id, claimed_actor, reason, action, user_name, user_id,
-    group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin
+    group_name, table_name, all_rows, record_type_column, record_type, expires_at, origin, combination
 FROM marked
 LEFT JOIN stays ON their_group = group_name
 WHERE change_id >= %s AND changed_at BETWEEN %s AND %s
@@ -200,7 +209,7 @@ LIMIT {limit} OFFSET {offset};
 -- name: history_of_access
 SELECT
     action, user_name, user_id, group_name, table_name, all_rows, record_type_column, record_type,
-    expires_at, origin
+    expires_at, origin, combination
 FROM ({timed_log}) AS logged
 WHERE changed_at <= %s AND table_name IN (%s, %s, '')
 ORDER BY change_id, action, group_name, user_name, user_id, table_name, all_rows,
@@ -220,10 +229,10 @@ WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);
 
 -- name: views_at
 -- A long list of columns is in several parts, which share their time.
-SELECT table_name, status, record_type_column, column_names
+SELECT table_name, status, record_type_column, column_names, offered_keys
 FROM (
     SELECT
-        table_name, status, record_type_column, part,
+        table_name, status, record_type_column, part, offered_keys,
         CASE WHEN table_name = %s THEN column_names ELSE '[]' END AS column_names,
         RANK() OVER (PARTITION BY table_name ORDER BY changed_at DESC) AS recency
     FROM {history}.view_changes

@@ -5,31 +5,19 @@ The planner narrows it, `warehouse/enforcement.py` turns it into SQL, and `expla
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from glueshift.column_patterns import ColumnPatterns, original, structs_in
-
-# How payloads, files and messages name the "column" of a table whose record type is its own name.
-TABLE_NAME_COLUMN = "(table name)"
+from glueshift.row_filter import RowFilter
 
 # Hudi spells out a row's key and partition values in these, and may take the file's name from them.
 # HoodieRecord.java in https://github.com/apache/hudi lists its columns.
 _REPEATERS = {("_hoodie_record_key",), ("_hoodie_partition_path",), ("_hoodie_file_name",)}
 
 Path = tuple[str, ...]  # a column, then the fields inside it if it is a struct
-
-
-@dataclass(frozen=True)
-class RowFilter:
-    """What a grant's record type is compared with."""
-
-    column: str | None = None  # None: every row has the table's name as its record type
-
-    def __str__(self) -> str:
-        return self.column or TABLE_NAME_COLUMN
 
 
 class Renamed(NamedTuple):
@@ -57,7 +45,7 @@ class ViewColumn:
 class Restrictions:
     """The part of a table's policy that says what readers may get."""
 
-    rows: RowFilter = RowFilter()
+    rows: RowFilter = field(default_factory=RowFilter)
     excluded: frozenset[str] = frozenset()
     allow_lists: tuple[tuple[str, ...], ...] = ()  # a column must be on every one
     struct_fields: frozenset[str] = frozenset()
@@ -122,6 +110,9 @@ class Restrictions:
 class Protection:
     rows: RowFilter | None = None  # None: closed, with no rows for anyone
     columns: tuple[ViewColumn, ...] = ()
+    # A key's kind says which keys it can be compared with. See planning/keys.py.
+    key_kind: str | None = None  # of a child's own key
+    offers: Mapping[str, str] = field(default_factory=dict)  # the keys that children follow
 
     @classmethod
     def showing(cls, rows: RowFilter, names: Iterable[str]) -> Self:
@@ -151,7 +142,12 @@ class Protection:
             stored["bare"] = [column.name for column in self.columns if not column.guarded]
         if renamed := {column.name: column.renamed for column in self.columns if column.renamed}:
             stored["renamed"] = renamed
-        return stored
+        added = {
+            "filter": self.rows and not self.rows.column and self.rows.stored,
+            "key_kind": self.key_kind,
+            "offers": self.offers,
+        }
+        return stored | {key: value for key, value in added.items() if value}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], names: Iterable[str]) -> Self:
@@ -172,7 +168,8 @@ class Protection:
             )
             for name in names
         )
-        return cls(RowFilter(stored["record_type_column"]), tuple(columns))
+        rows = RowFilter.from_stored(stored.get("filter", stored["record_type_column"]))
+        return cls(rows, tuple(columns), stored.get("key_kind"), stored.get("offers", {}))
 
 
 CLOSED = Protection()

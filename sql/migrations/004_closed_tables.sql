@@ -24,6 +24,17 @@ SORTKEY (change_id);
 -- A list of columns too long for one row goes on in further rows of the same time.
 ALTER TABLE {history}.view_changes ADD COLUMN part INTEGER DEFAULT 0 NOT NULL;
 
+-- The keys that the view offers to child tables, as a JSON object.
+ALTER TABLE {history}.view_changes ADD COLUMN offered_keys VARCHAR(8192) DEFAULT '{{}}' NOT NULL;
+
+-- A grant on several filter columns has their values here, as a JSON list, and their key as its
+-- record_type.
+ALTER TABLE {control}.grants ADD COLUMN combination VARCHAR(8192);
+
+ALTER TABLE {control}.audit_log ADD COLUMN combination VARCHAR(8192);
+
+ALTER TABLE {control}.members ADD COLUMN expires_at TIMESTAMPTZ;
+
 -- Closing a table takes its grants out of this view, so it needs no change to the table's own.
 -- A grant on DB.* cannot leave one table out. So while a database has a closed table, such a grant
 -- is listed once for each of the database's other tables.
@@ -49,6 +60,7 @@ WHERE closed.table_name IS NULL AND (
     OR held.group_name IN (
         SELECT group_name FROM {control}.members
         WHERE user_id = CURRENT_USER_ID AND user_name = CAST(CURRENT_USER AS VARCHAR(127))
+            AND (members.expires_at IS NULL OR members.expires_at > CAST(GETDATE() AS TIMESTAMPTZ))
     )
 ) AND (held.expires_at IS NULL OR held.expires_at > CAST(GETDATE() AS TIMESTAMPTZ))
 AND NOT EXISTS (SELECT 1 FROM {control}.closures WHERE reopened_at IS NULL);

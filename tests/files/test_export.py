@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from glueshift.access.model import ALL_ROWS, Grant, Group, RecordType, User, parse_scope
 from glueshift.access.replies import grant_json
-from glueshift.protection import RowFilter
+from glueshift.row_filter import RowFilter
 from glueshift_cli.files.grants import export_grants, read_grants
 from glueshift_cli.files.spreadsheet import print_csv
 
@@ -30,7 +30,7 @@ def test_an_export_reads_back_the_same_and_holds_no_formula(
     tmp_path_factory, name, value, in_group, expiring
 ):
     holder = Group(name) if in_group else User(name, 1)
-    rows = ALL_ROWS if value is None else RecordType(RowFilter(value), value)
+    rows = ALL_ROWS if value is None else RecordType(RowFilter.of(value), value)
     expiry = datetime(2027, 1, 2, 3, 4, 5, tzinfo=UTC) if expiring else None
     grant = grant_json(Grant(holder, parse_scope('"-a.b".c'), rows, expiry))
     file = tmp_path_factory.getbasetemp() / "export.csv"

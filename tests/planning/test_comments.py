@@ -5,7 +5,8 @@ import json
 import pytest
 
 from glueshift.planning.comment import ViewComment
-from glueshift.protection import Protection, RowFilter, Treatment, ViewColumn
+from glueshift.protection import Protection, Treatment, ViewColumn
+from glueshift.row_filter import RowFilter
 from tests.planning.warehouse import ORDERS
 from tests.world import EU_ROWS
 
@@ -13,7 +14,7 @@ COPY = "sales_orders_5f5e179546c9cdbb_0123456789ab_2"
 HEAD = '{"glueshift": "sales_orders_5f5e179546c9cdbb", "table": ["sales", "orders"], '
 NAMES = ("id", "ssn", "person.city")
 FILTERED = Protection(
-    RowFilter("region"),
+    RowFilter.of("region"),
     (
         ViewColumn("id", ("id",)),
         ViewColumn("ssn", ("ssn",), Treatment.BLANK),

@@ -27,7 +27,7 @@ from glueshift.config.lakekeeper import Lakekeeper
 from glueshift.config.sources import Source
 from glueshift.errors import InvalidInputError, PermanentError, TransientError
 from glueshift.object_names import MAX_RECORD_TYPE_BYTES
-from glueshift.protection import TABLE_NAME_COLUMN
+from glueshift.row_filter import TABLE_NAME_COLUMN
 from glueshift.sync.replies import TableStatus
 from glueshift.table_names import TableName
 from glueshift.text import byte_length

@@ -3,13 +3,13 @@
 import difflib
 import re
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
-from typing import ClassVar, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, cast
 
 from glueshift.errors import InvalidInputError
-from glueshift.protection import RowFilter
+from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName, TablePattern, all_tables_in
 
 H = TypeVar("H", bound=Hashable)
@@ -32,9 +32,23 @@ class User:
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    kind: ClassVar = "group"
-    name: str
+    """One of our own; or a set of users that Redshift knows, whose members are mirrored."""
 
+    name: str
+    kind: Literal["group", "role", "db_group", "everyone"] = "group"
+
+    @property
+    def stored(self) -> str:
+        """No name of our own groups may start with a space, so these never meet."""
+        return self.name if self.kind == "group" else f" {self.kind}:{self.name}"
+
+    @classmethod
+    def from_stored(cls, text: str) -> "Group":
+        kind, _, name = text[1:].partition(":")
+        return cls(name, cast(Any, kind)) if text.startswith(" ") else cls(text)
+
+
+EVERYONE = Group("", "everyone")  # who holds the reader role
 
 Holder = User | Group
 HolderName = UserName | Group
@@ -66,7 +80,19 @@ class RecordType:
     value: str
 
 
-Rows = AllRows | RecordType
+@dataclass(frozen=True, slots=True)
+class Combination:
+    """Of two or three columns. "Any value" of a lone column is ALL_ROWS, as older views know it."""
+
+    filter: RowFilter
+    values: tuple[str | None, ...]  # one for each of the filter's columns; None is any value
+
+    @property
+    def where(self) -> dict[str, str | None]:
+        return dict(zip(self.filter.columns, self.values, strict=True))
+
+
+Rows = AllRows | RecordType | Combination
 ALL_ROWS = AllRows()
 
 # Two grants with one key are the same grant, on different terms.
@@ -97,6 +123,7 @@ class Grant:
 class Membership:
     user: User
     group: Group
+    expires_at: datetime | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +198,7 @@ class Selection:
     """What to read of the grants, the memberships or the log. None selects any."""
 
     user: str | None = None
-    group: str | None = None
+    group: str | None = None  # as it is stored
     scope: Scope | None = None
     user_id: int | None = None  # also selects what the user holds under an earlier name
 
@@ -188,7 +215,7 @@ class Users:
 
     def select(self, holder: HolderName, scope: Scope | None = None) -> Selection:
         if isinstance(holder, Group):
-            return Selection(group=holder.name, scope=scope)
+            return Selection(group=holder.stored, scope=scope)
         return self.by_id_too(Selection(user=holder.name, scope=scope))
 
     def by_id_too(self, selection: Selection) -> Selection:

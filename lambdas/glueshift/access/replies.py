@@ -5,9 +5,11 @@ from typing import TypedDict
 from glueshift.access.model import (
     AllRows,
     Closure,
+    Combination,
     Grant,
     Granted,
     Group,
+    Holder,
     Joined,
     Left,
     LoggedEntry,
@@ -29,6 +31,10 @@ class GrantJson(TypedDict):
     record_type_column: str | None
     expires_at: str | None
     origin: str | None
+    role: str | None
+    db_group: str | None
+    everyone: bool
+    where: dict[str, str | None] | None  # a combination, where None is any value
 
 
 class GrantStatusJson(GrantJson):
@@ -158,14 +164,14 @@ class ExplainReply(RowsJson, Noted):
 def grant_json(grant: Grant) -> GrantJson:
     holder, rows = grant.holder, grant.rows
     return {
-        "user": holder.name if isinstance(holder, User) else None,
-        "group": holder.name if isinstance(holder, Group) else None,
+        **_names_only(holder.name if isinstance(holder, User) else "", holder),
         "table": str(grant.scope),
         "all_rows": isinstance(rows, AllRows),
         "record_type": grant.record_type,
         "record_type_column": str(rows.filter) if isinstance(rows, RecordType) else None,
         "expires_at": spell_time(grant.expires_at) if grant.expires_at else None,
         "origin": grant.origin,
+        "where": rows.where if isinstance(rows, Combination) else None,
     }
 
 
@@ -175,13 +181,14 @@ def entry_json(logged: LoggedEntry) -> EntryJson:
         case Granted(grant) | Revoked(grant):
             subject = grant_json(grant)
         case Joined(membership) | Left(membership):
-            subject = _names_only(membership.user.name, membership.group.name)
+            subject = _names_only(membership.user.name, membership.group)
+            subject["expires_at"] = spell_time(at) if (at := membership.expires_at) else None
         case Offboarded(user):
             subject = _names_only(user.name)
         case Closure(_, table):
             subject = _names_only(table=str(table))
         case UnknownEntry(_, user_name, group, table_name):
-            subject = _names_only(user_name, group, table_name)
+            subject = _names_only(user_name, Group.from_stored(group), table_name)
     return {
         "change": logged.change_id,
         "time": spell_time(logged.time),
@@ -193,14 +200,19 @@ def entry_json(logged: LoggedEntry) -> EntryJson:
     }
 
 
-def _names_only(user: str = "", group: str = "", table: str = "") -> GrantJson:
+def _names_only(user: str = "", group: Holder | None = None, table: str = "") -> GrantJson:
+    named = {group.kind: group.name or None} if group else {}
     return {
         "user": user or None,
-        "group": group or None,
+        "group": named.get("group"),
         "table": table or None,
         "all_rows": False,
         "record_type": None,
         "record_type_column": None,
         "expires_at": None,
         "origin": None,
+        "role": named.get("role"),
+        "db_group": named.get("db_group"),
+        "everyone": "everyone" in named,
+        "where": None,
     }

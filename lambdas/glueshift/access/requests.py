@@ -23,7 +23,7 @@ from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 from glueshift.object_names import MAX_NAME_BYTES, MAX_RECORD_TYPE_BYTES
-from glueshift.protection import TABLE_NAME_COLUMN, RowFilter
+from glueshift.row_filter import TABLE_NAME_COLUMN, RowFilter
 from glueshift.text import byte_length
 
 NEVER = "never"
@@ -162,7 +162,7 @@ class GrantParser:
             return shared(RowFilter())
         if column:
             column = _stored(payload, "record_type_column", column.lower().rstrip(), 1024)
-            return shared(RowFilter(column))
+            return shared(RowFilter.of(column))
         if scope not in self._configured:
             self._configured[scope] = self._configured_filter(payload, scope)
         return self._configured[scope]
@@ -188,7 +188,7 @@ class GrantParser:
                 f"the rules give {scope} more than one record-type column ({', '.join(columns)}). "
                 "Say which one with record_type_column (--column)."
             )
-        return RowFilter(columns[0] if columns else None)
+        return RowFilter.of(*columns)
 
 
 def _checked(payload: Section, rows: RequestedRows) -> RequestedRows:

@@ -7,7 +7,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -19,6 +19,7 @@ from glueshift.access.model import (
     Attribution,
     AuditEntry,
     Closure,
+    Combination,
     Grant,
     Granted,
     Group,
@@ -30,6 +31,7 @@ from glueshift.access.model import (
     Offboarded,
     RecordType,
     Revoked,
+    Rows,
     Scope,
     Selection,
     UnknownEntry,
@@ -42,7 +44,8 @@ from glueshift.access.model import (
 from glueshift.access.visibility import NO_VIEW, View, ViewFault
 from glueshift.errors import GlueshiftError, TransientError
 from glueshift.object_names import CopyName, Relation
-from glueshift.protection import Protection, RowFilter
+from glueshift.protection import Protection
+from glueshift.row_filter import RowFilter, combination_key
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, retrying
 from glueshift.warehouse.sql import (
@@ -70,7 +73,7 @@ _VIEW_FAULTS = {"closed": ViewFault.CLOSED, "dropped": ViewFault.GONE}
 _APPLIED_BY = {
     "delete_logged_grants": {Granted.action, Revoked.action},
     "insert_logged_grants": {Granted.action},
-    "delete_logged_members": {Left.action},
+    "delete_logged_members": {Joined.action, Left.action},
     "insert_logged_members": {Joined.action},
     "delete_logged_closures": {REOPEN},
     "insert_logged_closures": {CLOSE},
@@ -169,13 +172,13 @@ class Store:
         groups = {selection.group}
         if selection.user and selection.user_id:
             user = User(selection.user, selection.user_id)
-            groups = {m.group.name for m in self.members(selection) if m.user == user}
+            groups = {m.group.stored for m in self.members(selection) if m.user == user}
 
         def reaches(holder: Holder) -> bool:
             return (
                 holder.id == selection.user_id
                 if isinstance(holder, User)
-                else holder.name in groups
+                else holder.stored in groups
             )
 
         return sorted(
@@ -190,10 +193,19 @@ class Store:
 
     def members(self, selection: Selection) -> list[Membership]:
         rows = self.connection.run("members", *_user(selection), selection.group or "")
-        return [Membership(User(user, user_id), Group(group)) for user, user_id, group in rows]
+        return [
+            Membership(User(user, user_id), Group.from_stored(group), expires_at)
+            for user, user_id, group, expires_at in rows
+        ]
+
+    def departed(self) -> set[User]:
+        """Those who were offboarded, and have been given nothing of their own since."""
+        return {User(*row) for row in self.connection.run("departed")}
 
     def group_names(self) -> set[str]:
-        return {name for (name,) in self.connection.run("group_names")}
+        """Of our own groups."""
+        groups = (Group.from_stored(name) for (name,) in self.connection.run("group_names"))
+        return {group.name for group in groups if group.kind == "group"}
 
     def logged_names(self, kind: str) -> set[str]:
         """Every user, group or table that the audit log names."""
@@ -208,18 +220,22 @@ class Store:
         by_command = self.closed_tables(at)
         latest = {}
         columns: dict[str, list[str]] = defaultdict(list)
-        for name, status, column, part in run("views_at", table, time, table):
-            latest[name] = status, column
+        for name, status, column, part, offers in run("views_at", table, time, table):
+            latest[name] = status, column, json.loads(offers)
             columns[name] += json.loads(part)
         views = {}
-        for name, (status, column) in latest.items():
+        for name, (status, column, offers) in latest.items():
             faults = (
                 ViewFault.CLOSED if all_closed else _VIEW_FAULTS.get(status),
                 ViewFault.CLOSED_BY_COMMAND if name in by_command else None,
                 ViewFault.CLOSED_BY_DEPLOY if name in by_deploy else None,
             )
-            protection = Protection.showing(RowFilter(column or None), dict.fromkeys(columns[name]))
-            views[TableName.parse(name)] = View(protection, tuple(filter(None, faults)))
+            protection = Protection.showing(
+                RowFilter.from_stored(column), dict.fromkeys(columns[name])
+            )
+            views[TableName.parse(name)] = View(
+                replace(protection, offers=offers), tuple(filter(None, faults))
+            )
         return views
 
     def closed_tables(self, at: datetime = LATEST) -> set[str]:
@@ -327,18 +343,23 @@ class Store:
 
 
 def _grant(row: Sequence[Any]) -> Grant:
-    user, user_id, group, table, all_rows, column, value, expires_at, origin = row
-    holder: Holder = Group(group) if group else User(user, user_id)
-    rows = ALL_ROWS if all_rows else shared(RecordType(shared(RowFilter(column or None)), value))
+    user, user_id, group, table, all_rows, column, value, expires_at, origin, values = row
+    holder: Holder = Group.from_stored(group) if group else User(user, user_id)
+    rows: Rows = ALL_ROWS
+    if not all_rows:
+        by = shared(RowFilter.from_stored(column))
+        rows = shared(
+            Combination(by, tuple(json.loads(values))) if values else RecordType(by, value)
+        )
     return Grant(shared(holder), parse_scope(table), rows, expires_at, shared(origin or None))
 
 
 def _entry(row: Sequence[Any]) -> AuditEntry:
-    action, user, user_id, group, table, *_ = row
+    action, user, user_id, group, table, _, _, _, expires_at, *_ = row
     if action in (Granted.action, Revoked.action):
         return (Granted if action == Granted.action else Revoked)(_grant(row[1:]))
     if action in (Joined.action, Left.action):
-        membership = Membership(User(user, user_id), Group(group))
+        membership = Membership(User(user, user_id), Group.from_stored(group), expires_at)
         return (Joined if action == Joined.action else Left)(membership)
     if action == Offboarded.action:
         return Offboarded(User(user, user_id) if user_id else UserName(user))
@@ -348,30 +369,42 @@ def _entry(row: Sequence[Any]) -> AuditEntry:
 
 
 def _entry_columns(entry: AuditEntry) -> tuple[object, ...]:
-    no_grant = ("", False, "", None, None, "")
+    no_grant = ("", False, "", None, None, "", None)
     match entry:
         case Granted(grant) | Revoked(grant):
-            rows = grant.rows
+            column, value, values = _rows_columns(grant.rows)
             return (
                 *_holder_columns(grant.holder),
                 str(grant.scope),
-                rows == ALL_ROWS,
-                (rows.filter.column or "") if isinstance(rows, RecordType) else "",
-                grant.record_type,
+                grant.rows == ALL_ROWS,
+                column,
+                value,
                 grant.expires_at,
                 grant.origin or "",
+                values,
             )
         case Joined(member) | Left(member):
-            return member.user.name, member.user.id, member.group.name, *no_grant
+            holders = (member.user.name, member.user.id, member.group.stored)
+            return *holders, *no_grant[:4], member.expires_at, *no_grant[5:]
         case Offboarded(user):
             return *_holder_columns(user), *no_grant
         case Closure() | UnknownEntry():
             return "", 0, "", str(entry.table), *no_grant[1:]
 
 
+def _rows_columns(rows: Rows) -> tuple[str, str | None, str | None]:
+    """The filter, what a view compares a row with, and a combination's own values."""
+    match rows:
+        case RecordType(by, value):
+            return by.stored, value, None
+        case Combination(by, values):
+            return by.stored, combination_key(values), json.dumps(values, ensure_ascii=False)
+    return "", None, None
+
+
 def _holder_columns(holder: Holder | UserName) -> tuple[str, int, str]:
     if isinstance(holder, Group):
-        return "", 0, holder.name
+        return "", 0, holder.stored
     return holder.name, holder.id if isinstance(holder, User) else 0, ""
 
 

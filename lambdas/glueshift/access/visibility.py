@@ -27,7 +27,8 @@ from glueshift.access.model import (
     spell_time,
 )
 from glueshift.access.replies import GrantStatusJson, HeldGrantJson, RowsJson, grant_json
-from glueshift.protection import CLOSED, Protection, RowFilter
+from glueshift.protection import CLOSED, Protection
+from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName
 
 
@@ -129,7 +130,7 @@ def visible_rows(active: Sequence[Grant]) -> RowsJson:
     """What these active grants add up to."""
     return {
         # Where the record type is the table's name, every row has it.
-        "all_rows": any(isinstance(g.rows, AllRows) or not g.rows.filter.column for g in active),
+        "all_rows": any(isinstance(g.rows, AllRows) or not g.rows.filter.columns for g in active),
         "record_types": sorted({g.rows.value for g in active if isinstance(g.rows, RecordType)}),
     }
 
@@ -174,6 +175,6 @@ def _unexpired_status(grant: Grant, table: TableName, view: View) -> Status:
         return ACTIVE
     if rows.filter != by:
         return Status("dormant", f"it is for {rows.filter}, but the record-type column is {by}")
-    if by.column is None and rows.value != table.table:
+    if isinstance(rows, RecordType) and by.column is None and rows.value != table.table:
         return Status("dormant", f"the table's only record type is its name, {table.table}")
     return ACTIVE

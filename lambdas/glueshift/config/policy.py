@@ -9,8 +9,9 @@ from typing import TypeVar
 from glueshift.column_patterns import is_pattern, unquoted
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
-from glueshift.protection import Restrictions, RowFilter
-from glueshift.table_names import TablePattern
+from glueshift.protection import Restrictions
+from glueshift.row_filter import MAX_FILTER_COLUMNS, Parent, RowFilter
+from glueshift.table_names import TableName, TablePattern
 from glueshift.text import digest
 
 T = TypeVar("T")
@@ -31,7 +32,8 @@ class Rule:
     """One `[[tables]]` entry. None means that the rule says nothing on the matter."""
 
     match: TablePattern
-    record_type_column: str | None
+    skipped: tuple[TablePattern, ...]
+    rows: RowFilter | None
     exclude_columns: frozenset[str]
     columns: frozenset[str] | None
     struct_fields: frozenset[str]
@@ -45,6 +47,13 @@ class Rule:
     long_running: bool | None
     max_age: int | None
     min_refresh_interval: int | None
+
+    @property
+    def record_type_column(self) -> str | None:
+        return self.rows.column if self.rows else None
+
+    def skips(self, name: TableName) -> bool:
+        return any(pattern.matches(name) for pattern in self.skipped)
 
     @property
     def mentioned(self) -> set[str]:
@@ -75,6 +84,7 @@ class Policy:
     must_exclude: frozenset[str] = frozenset()
     expected: frozenset[str] = frozenset()
     conflicts: tuple[str, ...] = ()
+    followed: frozenset[str] = frozenset()  # its columns that children have as their parent's key
 
     @cached_property
     def digest(self) -> str:
@@ -84,6 +94,8 @@ class Policy:
         """
         restrictions = self.restrictions
         added = {
+            "filter": not restrictions.rows.column and restrictions.rows.stored,
+            "followed": sorted(self.followed),
             "guarded": restrictions.guarded,
             "bare": sorted(restrictions.bare),
             "field_ids": sorted(restrictions.ids),
@@ -129,10 +141,14 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
     named = [rule for rule in rules if rule.match.names_one_table]
     allow_lists = {tuple(sorted(rule.columns)) for rule in rules if rule.columns is not None}
     cast_columns = sorted({column for rule in rules for column in rule.casts})
+    filters = {str(rule.rows): rule.rows for rule in rules if rule.rows}
+    rows = next(iter(filters.values())) if len({r.rows for r in rules} - {None}) == 1 else None
+    if filters and not rows:
+        conflicts.append(f"record_type_column ({' or '.join(sorted(map(repr, filters)))})")
     policy = replace(
         defaults,
         restrictions=Restrictions(
-            RowFilter(agreed("record_type_column", (r.record_type_column for r in rules), None)),
+            rows or RowFilter(),
             excluded=frozenset(c for rule in rules for c in rule.exclude_columns),
             allow_lists=tuple(sorted(allow_lists)),
             struct_fields=frozenset(f for rule in rules for f in rule.struct_fields),
@@ -192,7 +208,11 @@ def read_rule(section: Section) -> Rule:
 
     rule = Rule(
         match=section.parsed("match", TablePattern.parse),
-        record_type_column=column("record_type_column"),
+        skipped=tuple(
+            section.parsed("except", TablePattern.parse, text)
+            for text in section.texts("except", ())
+        ),
+        rows=_read_filter(section),
         exclude_columns=frozenset(columns("exclude_columns")),
         columns=frozenset(columns("columns")) if section.has("columns") else None,
         struct_fields=frozenset(columns("struct_fields")),
@@ -224,11 +244,31 @@ def read_rule(section: Section) -> Rule:
         raise section.error("casts names a column twice, in different case. Keep one.")
     if rule.sort_key and len(set(rule.sort_key)) < len(rule.sort_key):
         raise section.error("sort_key names a column twice. Keep one.")
-    if rule.record_type_column and rule.record_type_column.endswith(" "):
-        raise section.error(
-            "record_type_column ends in a space, which Redshift ignores. Remove it."
-        )
     return rule
+
+
+def _read_filter(section: Section) -> RowFilter | None:
+    keys = ("record_type_column", "record_type_columns", "follows")
+    given = [key for key in keys if section.has(key)]
+    if len(given) > 1:
+        raise section.error(f"{' and '.join(given)} each say how rows are filtered. Keep one.")
+    if not given:
+        return None
+    if given == ["follows"]:
+        return Section(f"{section.where}, follows", section.mapping("follows")).read(_read_follows)
+    (key,) = given
+    listed = section.texts(key) if key == "record_type_columns" else [section.text(key)]
+    columns = [name.lower() for name in listed]
+    if not 0 < len(columns) == len(set(columns)) <= MAX_FILTER_COLUMNS:
+        raise section.error(f"{key} must list 1 to {MAX_FILTER_COLUMNS} different columns.")
+    if any(name.endswith(" ") for name in columns):
+        raise section.error(f"{key} ends in a space, which Redshift ignores. Remove it.")
+    return RowFilter.of(*columns)
+
+
+def _read_follows(section: Section) -> RowFilter:
+    table, on = section.parsed("table", TableName.parse), section.text("on").lower()
+    return RowFilter((on,), Parent(table, section.text("parent_column", on).lower()))
 
 
 def _parse_cast(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -38,6 +38,7 @@ from glueshift.text import digest
 
 _SAVE_AS = "Save it as plain text in UTF-8."
 
+_MAX_ANCESTORS = 3
 PROBE_PREFIX = "glueshift_probe_"
 
 
@@ -72,6 +73,7 @@ class Config:
     network: Network | None
     lake: Lake | None
     alarms: Alarms
+    role_sync_interval: int | None = None
 
     @property
     def name(self) -> str:
@@ -119,13 +121,14 @@ class Config:
 
     def policy(self, name: TableName) -> Policy:
         """Tables that the same rules match share one, since a sweep asks for every table's."""
-        own = self.rules_matching(name)
-        key = (self.covers(name), own, self._rules_of_twins(name).difference(own))
+        own, followed = self.rules_matching(name), self._followed.get(name, frozenset())
+        key = (self.covers(name), own, self._rules_of_twins(name).difference(own), followed)
         if key not in self._policies:
             sync = self.sync
             defaults = Policy(key[0], sync.max_age, sync.min_refresh_interval, storage=sync.storage)
-            rules, others = ([self.rules[number] for number in numbers] for numbers in key[1:])
-            self._policies[key] = inherit(merge(rules, defaults), rules, others)
+            rules, others = ([self.rules[number] for number in numbers] for numbers in key[1:3])
+            policy = inherit(merge(rules, defaults), rules, others)
+            self._policies[key] = replace(policy, followed=followed)
         return self._policies[key]
 
     def rules_matching(self, name: TableName) -> tuple[int, ...]:
@@ -133,7 +136,16 @@ class Config:
         patterns = (
             n for n in self._rules_by_table.get(None, ()) if self.rules[n].match.matches(name)
         )
-        return (*self._rules_by_table.get(name, ()), *patterns)
+        matching = (*self._rules_by_table.get(name, ()), *patterns)
+        return tuple(number for number in matching if not self.rules[number].skips(name))
+
+    @cached_property
+    def _followed(self) -> dict[TableName, frozenset[str]]:
+        followed: dict[TableName, frozenset[str]] = {}
+        for rule in self.rules:
+            if parent := rule.rows and rule.rows.parent:
+                followed[parent.table] = followed.get(parent.table, frozenset()) | {parent.column}
+        return followed
 
     def _rules_of_twins(self, name: TableName) -> frozenset[int]:
         numbers: set[int] = set()
@@ -154,7 +166,7 @@ class Config:
         return index
 
     @cached_property
-    def _policies(self) -> dict[tuple[bool, tuple[int, ...], frozenset[int]], Policy]:
+    def _policies(self) -> dict[tuple[object, ...], Policy]:
         return {}
 
 
@@ -225,9 +237,11 @@ def parse_config(text: str) -> Config:
         network=top.optional_section("network", read_network),
         lake=top.optional_section("lake", read_lake),
         alarms=top.section("alarms", read_alarms),
+        role_sync_interval=top.section("access", _read_access),
     )
     top.finish()
     _check_databases(config)
+    _check_chains(config)
     return config
 
 
@@ -243,6 +257,37 @@ def _check_databases(config: Config) -> None:
                 f"two sources have a database called {database}. A source's namespaces need no "
                 "entry in `databases`; if these are different, give one a database_prefix."
             )
+
+
+def _check_chains(config: Config) -> None:
+    for rule in config.rules:
+        chain: list[TableName] = []
+        parent = rule.rows.parent if rule.rows else None
+        while parent:
+            if parent.table in chain:
+                cycle = " follows ".join(
+                    map(str, [*chain[chain.index(parent.table) :], parent.table])
+                )
+                raise InvalidInputError(
+                    f"follows makes a cycle: {cycle}. Remove one link; if a pattern matches the "
+                    "parent too, list the parent in that rule's `except`."
+                )
+            chain.append(parent.table)
+            parent = config.policy(parent.table).restrictions.rows.parent
+        if len(chain) > _MAX_ANCESTORS:
+            raise InvalidInputError(
+                f"{rule.match} follows a chain of {len(chain)} tables, and the limit is "
+                f"{_MAX_ANCESTORS}: {', '.join(map(str, chain))}. Have it follow one further up."
+            )
+
+
+def _read_access(section: Section) -> int | None:
+    if not section.has("role_sync_interval"):
+        return None
+    seconds = section.duration("role_sync_interval")
+    if seconds % 60 or not 60 <= seconds <= 24 * 3600:
+        raise section.error("role_sync_interval must be a whole number of minutes, from 1m to 24h.")
+    return seconds
 
 
 def _read_names(section: Section) -> Names:

@@ -25,7 +25,8 @@ from glueshift.object_names import Relation
 from glueshift.planning.desired import Goal, Remove, Serve, State, desire
 from glueshift.planning.existing import Copy
 from glueshift.planning.planner import Freshness, Target
-from glueshift.protection import Restrictions, RowFilter
+from glueshift.protection import Restrictions
+from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName
 from glueshift.text import counted
 from glueshift.warehouse.connection import Connection
@@ -41,7 +42,7 @@ FIRST_FILE = f"1,EU,1,2024-01-01,1\n2,US,{HIDDEN},2024-01-02,1\n3,EU,3,2024-01-0
 SECOND_FILE = "4,EU,4,2024-01-04,1\n5,US,5,2024-01-05,1\n"
 _INCREMENTAL = 1  # https://docs.aws.amazon.com/redshift/latest/dg/r_SVV_MV_INFO.html
 _FIRST_IDS, _ALL_IDS = [1, 3], [1, 3, 4]
-_BY_REGION = Restrictions(RowFilter("region"))
+_BY_REGION = Restrictions(RowFilter.of("region"))
 _SECONDS = 60
 _REMEDY = "Grant nobody access until this passes. Fix what the other checks report first."
 
@@ -166,7 +167,9 @@ class Probe:
             yield Finding("note", "With table storage, each refresh reloads the whole table.")
             return
         yield self._incremental("text", Assumption.INCREMENTAL_TEXT)
-        self._serve(replace(self._policy, restrictions=Restrictions(RowFilter("sold_on"))), COLUMNS)
+        self._serve(
+            replace(self._policy, restrictions=Restrictions(RowFilter.of("sold_on"))), COLUMNS
+        )
         yield self._incremental("date", Assumption.INCREMENTAL_DATE)
         states = self._refresh_states()
         states.pop(str(self._copy().name), None)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from glueshift.object_names import Names
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.existing import Column
-from glueshift.protection import RowFilter, Treatment, ViewColumn
+from glueshift.protection import Treatment, ViewColumn
+from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName, all_tables_in
 from glueshift.warehouse.sql import Sql, aliased, cast, comma, fill, identifier, literal
 

@@ -114,9 +114,10 @@ class Renderer:
         self, now: float, status: str, table: TableName, protection: Protection
     ) -> list[Statement]:
         time = datetime.fromtimestamp(now, UTC).replace(tzinfo=None)
-        column = (protection.rows and protection.rows.column) or ""
+        head = (time, str(table), status, protection.rows.stored if protection.rows else "")
+        offers = json.dumps(protection.offers)
         return [
-            self._statement("record_view_change", time, str(table), status, column, names, part)
+            self._statement("record_view_change", *head, names, part, offers)
             for part, names in enumerate(_json_lists(protection.shown))
         ]
 

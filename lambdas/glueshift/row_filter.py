@@ -1,0 +1,82 @@
+"""What decides which rows of a table a grant opens."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from glueshift.object_names import MAX_RECORD_TYPE_BYTES
+from glueshift.table_names import TableName
+from glueshift.text import byte_length
+
+# How payloads, files and messages name the "column" of a table whose record type is its own name.
+TABLE_NAME_COLUMN = "(table name)"
+MAX_FILTER_COLUMNS = 3
+ANY = "*"  # in a combination's key, where every value is in quotes
+
+# Columns are stored in lower case, so the name of a single one never starts like these.
+_SEVERAL, _FOLLOWS = "COLUMNS ", "FOLLOWS "
+
+
+class Parent(NamedTuple):
+    table: TableName
+    column: str
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """The columns that a grant's values are compared with; or a child's key, and its parent.
+
+    With no column, every row has the table's name as its record type.
+    """
+
+    columns: tuple[str, ...] = ()  # sorted, so that their order in a rule means nothing
+    parent: Parent | None = None
+
+    @classmethod
+    def of(cls, *columns: str) -> Self:
+        return cls(tuple(sorted(columns)))
+
+    @property
+    def column(self) -> str | None:
+        """The record-type column, where that is all there is to the filter."""
+        return self.columns[0] if len(self.columns) == 1 and not self.parent else None
+
+    @cached_property
+    def stored(self) -> str:
+        """In grants, in the views' history and in their comments."""
+        if self.parent:
+            follows = [*self.columns, str(self.parent.table), self.parent.column]
+            return _FOLLOWS + json.dumps(follows, ensure_ascii=False)
+        if len(self.columns) > 1:
+            return _SEVERAL + json.dumps(self.columns, ensure_ascii=False)
+        return self.column or ""
+
+    @classmethod
+    def from_stored(cls, text: str | None) -> Self:
+        if not text:
+            return cls()
+        if text.startswith(_FOLLOWS):
+            on, table, column = json.loads(text.removeprefix(_FOLLOWS))
+            return cls((on,), Parent(TableName.parse(table), column))
+        if text.startswith(_SEVERAL):
+            return cls(tuple(json.loads(text.removeprefix(_SEVERAL))))
+        return cls((text,))
+
+    def __str__(self) -> str:
+        if self.parent:
+            return f"{self.columns[0]}, following {self.parent.table}"
+        return " and ".join(self.columns) or TABLE_NAME_COLUMN
+
+
+def combination_key(values: Sequence[str | None]) -> str:
+    """One text for each combination, where None is any value. sql/copies.sql makes a row's alike.
+
+    One too long to be a record type is hashed. That has no comma, so it is like no other.
+    """
+    quoted = (ANY if value is None else '"' + value.replace('"', '""') + '"' for value in values)
+    key = ",".join(quoted)
+    fits = byte_length(key) <= MAX_RECORD_TYPE_BYTES
+    return key if fits else hashlib.sha256(key.encode()).hexdigest()
