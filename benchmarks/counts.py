@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.rig import Figure, fresh
 from glueshift_sandbox.sandbox import Sandbox
+from tests.access import mirror_costs
 from tests.sync import costs
 
 
@@ -32,3 +33,22 @@ def counts(sandbox: Sandbox) -> Iterator[Figure]:
             "one more, and no other table held up",
             order == ["orders", "quiet", "orders"],
         )
+    yield _mirroring(sandbox)
+
+
+def _mirroring(sandbox: Sandbox) -> Figure:
+    with fresh(sandbox) as world:
+        world.deploy()
+        world.create()
+        mirror_costs.grant_to_roles(world, 200)
+        sent = []
+        for hired in (range(50), range(50, 5050)):
+            mirror_costs.hire(world, hired, 200)
+            sent.append(mirror_costs.one_sync(world)[0])
+        idle, writes = mirror_costs.one_sync(world)
+    return Figure(
+        "Statements to mirror 200 roles: 50 users join; 5,000 join; nothing changed",
+        f"{sent[0]}; {sent[1]}; {idle}, of which {writes} write",
+        "no more for 5,000 than for 50, and no idle write",
+        sent[1] <= sent[0] and not writes,
+    )

@@ -81,12 +81,15 @@ SELECT group_name FROM {control}.grants WHERE group_name <> '';
 
 -- name: departed
 -- A mirrored membership, whose group's name starts with a space, brings nobody back.
-SELECT user_name, user_id
-FROM {control}.audit_log
-WHERE action IN ('offboard', 'grant', 'group_add') AND user_name <> ''
-    AND group_name NOT LIKE ' %'
-GROUP BY user_name, user_id
-HAVING MAX(CASE WHEN action = 'offboard' THEN change_id END) = MAX(change_id);
+-- By id, so that a grant under a later name does. One who was already dropped has the id 0.
+SELECT DISTINCT user_name, user_id
+FROM (
+    SELECT user_name, user_id, action, change_id, MAX(change_id) OVER (PARTITION BY user_id) AS latest
+    FROM {control}.audit_log
+    WHERE action IN ('offboard', 'grant', 'group_add') AND user_name <> ''
+        AND group_name NOT LIKE ' %'
+) AS own
+WHERE action = 'offboard' AND (change_id = latest OR user_id = 0);
 
 -- name: logged_names
 SELECT DISTINCT {column} FROM {control}.audit_log;

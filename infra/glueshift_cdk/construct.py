@@ -105,7 +105,8 @@ class Glueshift(Construct):
             config=config,
             function=self.sync_function,
             work=self._work,
-            seldom_called={"permissions": self.permissions_function, "setup": self.setup_function},
+            permissions=self.permissions_function,
+            setup=self.setup_function,
         )
         rollout = self._add_step("rollout", self.sync_function, {"Revision": bundle.digest})
         # It reopens the views that a deleted stack closed, so it waits until someone can revoke.

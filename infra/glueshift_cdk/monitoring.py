@@ -56,6 +56,8 @@ class Monitoring(Construct):
         self._config = config
         self._work = work
         watches = [*self._queue_watches(), *self._sweep_watches(), self._login_watch()]
+        if config.role_sync_interval:
+            watches.append(self._mirror_watch(config.role_sync_interval))
         self.topic = self._topic([self._alarm_name(watch) for watch in watches])
         self.alarms = [self._alarm(watch) for watch in watches]
         self._dashboard(sync, permissions)
@@ -133,6 +135,19 @@ class Monitoring(Construct):
                 statistic="Sum", period=Duration.seconds(_PERIOD)
             ),
             _Missing.NOT_BREACHING,
+        )
+
+    def _mirror_watch(self, interval: int) -> _Watch:
+        # One run may be lost. An alarm may look back more than a day only by the hour.
+        lasting = 2 * interval + _PATIENCE
+        period = _PERIOD if lasting <= 24 * 3600 else 3600
+        return _Watch(
+            "Role sync stopped",
+            "Roles are not being mirrored, so users who were removed from one keep its access.",
+            self._gauge("RoleSyncs").with_(statistic="Sum", period=Duration.seconds(period)),
+            _Missing.BREACHING,
+            comparison=_Comparison.LESS_THAN_THRESHOLD,
+            lasting=lasting,
         )
 
     def _gauge(self, name: str) -> cloudwatch.Metric:

@@ -1,6 +1,6 @@
 """What wakes the sync function: events, the sweep's schedule and the queue.
 
-Also what keeps the other two active.
+Also the schedule of the role mirror, and what keeps the other two functions active.
 """
 
 import json
@@ -11,6 +11,7 @@ from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from constructs import Construct
 
+from glueshift.access.model import SCHEDULED_SYNC
 from glueshift.catalog.events import event_patterns
 from glueshift.config import Config
 from glueshift_cdk.work import Work
@@ -27,7 +28,8 @@ class Triggers(Construct):
         config: Config,
         function: lambda_.IFunction,
         work: Work,
-        seldom_called: Mapping[str, lambda_.IFunction],
+        permissions: lambda_.IFunction,
+        setup: lambda_.IFunction,
     ) -> None:
         super().__init__(scope, construct_id)
         self._deployment = config.name
@@ -35,8 +37,7 @@ class Triggers(Construct):
         self._work = work
 
         rules = [self._rule(name, pattern=p) for name, p in event_patterns(config).items()]
-        minutes = config.sweep_interval // 60
-        rate = "rate(1 minute)" if minutes == 1 else f"rate({minutes} minutes)"
+        rate = _rate(config.sweep_interval)
         rules.append(self._rule("sweep", schedule=rate, payload=json.dumps({"action": "sweep"})))
         work.undelivered.add_to_resource_policy(
             iam.PolicyStatement(
@@ -47,7 +48,9 @@ class Triggers(Construct):
             )
         )
 
-        self._ping(seldom_called)
+        self._ping({"permissions": permissions, "setup": setup})
+        if interval := config.role_sync_interval:
+            self._schedule("roles", _rate(interval), SCHEDULED_SYNC, {"permissions": permissions})
 
         lambda_.EventSourceMapping(
             self,
@@ -64,15 +67,21 @@ class Triggers(Construct):
 
         https://docs.aws.amazon.com/lambda/latest/dg/configuration-vpc.html
         """
+        self._schedule("ping", "rate(1 day)", {"action": "ping"}, functions)
+
+    def _schedule(
+        self, purpose: str, rate: str, payload: object, functions: Mapping[str, lambda_.IFunction]
+    ) -> None:
+        """With no dead letters, since the next call makes up for a lost one."""
         rule = events.CfnRule(
             self,
-            "Ping",
-            name=f"{self._deployment}-ping",
+            purpose.capitalize(),
+            name=f"{self._deployment}-{purpose}",
             state="ENABLED",
-            schedule_expression="rate(1 day)",
+            schedule_expression=rate,
             targets=[
                 events.CfnRule.TargetProperty(
-                    id=name, arn=function.function_arn, input=json.dumps({"action": "ping"})
+                    id=name, arn=function.function_arn, input=json.dumps(payload)
                 )
                 for name, function in functions.items()
             ],
@@ -80,7 +89,7 @@ class Triggers(Construct):
         for name, function in functions.items():
             lambda_.CfnPermission(
                 self,
-                f"Ping{name.capitalize()}Permission",
+                f"{purpose.capitalize()}{name.capitalize()}Permission",
                 action="lambda:InvokeFunction",
                 function_name=function.function_arn,
                 principal=_EVENTBRIDGE,
@@ -123,3 +132,8 @@ class Triggers(Construct):
             source_arn=rule.attr_arn,
         )
         return rule
+
+
+def _rate(seconds: int) -> str:
+    minutes = seconds // 60
+    return "rate(1 minute)" if minutes == 1 else f"rate({minutes} minutes)"

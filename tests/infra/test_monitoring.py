@@ -19,6 +19,10 @@ def stack():
     return synthesize(EXAMPLE.replace("# emails", "emails"))
 
 
+def mirroring(interval):
+    return synthesize(f'{EXAMPLE}\n[access]\nrole_sync_interval = "{interval}"\n')
+
+
 def alarms(stack):
     found = stack.all("::Alarm").values()
     return {alarm["AlarmName"].removeprefix("glueshift-"): alarm for alarm in found}
@@ -111,7 +115,25 @@ def test_no_alarm_exists_before_the_first_sweep(stack):
         assert stack.id("GlueshiftRollout") in stack.before(alarm)
 
 
-def test_every_alarm_names_its_entry_in_the_runbook(stack):
+def test_roles_are_synced_and_watched_only_with_an_interval(stack):
+    assert "glueshift-roles" not in {rule["Name"] for rule in stack.all("::Rule").values()}
+    stack = mirroring("10m")
+    rule = stack.one("::Rule", Name="glueshift-roles")
+    (target,) = rule["Targets"]
+    assert rule["ScheduleExpression"] == "rate(10 minutes)"
+    assert target["Arn"] == f"<{stack.function_id('permissions')}>"
+    assert json.loads(target["Input"])["action"] == "roles_sync"
+    (allowed,) = [p for p in stack.all("::Permission").values() if "Roles" in p["SourceArn"]]
+    assert allowed["FunctionName"] == target["Arn"]
+    alarm = alarms(stack)["role-sync-stopped"]
+    assert (alarm["MetricName"], alarm["TreatMissingData"]) == ("RoleSyncs", "breaching")
+    assert (alarm["Period"], alarm["EvaluationPeriods"]) == (300, 7)
+    assert stack.findings == []
+
+
+def test_every_alarm_names_its_entry_in_the_runbook():
+    stack = mirroring("24h")
+    assert alarms(stack)["role-sync-stopped"]["Period"] == 3600  # or it may not look back so far
     entries = dict(re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", RUNBOOK))
     named = {
         re.search(r'See "(.+)" in docs/runbook\.md', alarm["AlarmDescription"])[1]

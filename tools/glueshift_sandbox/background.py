@@ -1,4 +1,4 @@
-"""What Lambda's pollers and EventBridge's schedule do for a stack, in threads."""
+"""What Lambda's pollers and EventBridge's schedules do for a stack, in threads."""
 
 import threading
 import time
@@ -18,32 +18,50 @@ class _Loop(threading.Thread):
             self._work()
 
 
+class _Schedule:
+    def __init__(self, work: Callable[[], object]) -> None:
+        self._work = work
+        self.loop: _Loop | None = None
+
+    def run(self, interval: float | None) -> None:
+        """Start, change pace or, with None, end. An unchanged schedule keeps time."""
+        if self.loop and self.loop.pause == interval:
+            return
+        if self.loop:
+            self.loop.ending.set()
+        self.loop = _Loop(self._work, interval) if interval else None
+
+
 class Background:
-    def __init__(self, poll: Callable[[], object], sweep: Callable[[], object]) -> None:
+    def __init__(
+        self,
+        poll: Callable[[], object],
+        sweep: Callable[[], object],
+        sync_roles: Callable[[], object] = lambda: None,
+    ) -> None:
         self._poll = poll
-        self._sweep = sweep
         self._pollers: list[_Loop] = []
-        self._schedule: _Loop | None = None
+        self._sweeps = _Schedule(sweep)
+        self.role_syncs = _Schedule(sync_roles)
 
     @property
     def started(self) -> bool:
-        return self._schedule is not None
+        return self._sweeps.loop is not None
 
     def run(self, concurrency: int, sweep_interval: float) -> None:
-        """Start, or change pace. Work in hand is finished, and an unchanged schedule keeps time."""
+        """Start, or change pace. Work in hand is finished."""
         while len(self._pollers) > concurrency:
             self._pollers.pop().ending.set()
         while len(self._pollers) < concurrency:
             self._pollers.append(_Loop(self._poll, 0))
-        if self._schedule and self._schedule.pause == sweep_interval:
-            return
-        if self._schedule:
-            self._schedule.ending.set()
-        self._schedule = _Loop(self._sweep, sweep_interval)
+        self._sweeps.run(sweep_interval)
 
     def stop(self) -> None:
-        loops = [*self._pollers, self._schedule] if self._schedule else []
-        self._pollers, self._schedule = [], None
+        schedules = self._sweeps, self.role_syncs
+        loops = [*self._pollers, *(one.loop for one in schedules if one.loop)]
+        self._pollers = []
+        for schedule in schedules:
+            schedule.run(None)
         for loop in loops:
             loop.ending.set()
         deadline = time.monotonic() + 3

@@ -18,6 +18,11 @@ FROM pg_catalog.pg_attribute;
 CREATE VIEW pg_sandbox.pg_attrdef AS
 SELECT *, pg_get_expr(adbin, adrelid) AS adsrc FROM pg_catalog.pg_attrdef;
 
+-- PostgreSQL would list the roles too, which Redshift keeps apart from groups (r_Groups.html).
+CREATE VIEW pg_sandbox.pg_group AS
+SELECT g.* FROM pg_catalog.pg_group AS g
+JOIN pg_roles AS r ON r.oid = g.grosysid AND r.rolconnlimit = 0;
+
 ALTER VIEW information_schema.tables SET SCHEMA pg_sandbox;
 ALTER VIEW information_schema.columns SET SCHEMA pg_sandbox;
 
@@ -56,6 +61,7 @@ JOIN pg_namespace AS n ON n.nspname = t.table_schema
 JOIN pg_class AS c ON c.relnamespace = n.oid AND c.relname = t.table_name;
 
 GRANT SELECT ON
+    pg_sandbox.pg_group,
     pg_sandbox.pg_class, pg_sandbox.pg_attribute, pg_sandbox.pg_attrdef,
     information_schema.tables, information_schema.columns,
     pg_catalog.svv_tables, pg_catalog.svv_columns

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from glueshift_sandbox.tokens import Statement
 
 # catalog.sql has a view of each, with the rows and columns that Redshift has.
-_SHIMMED = frozenset({"pg_class", "pg_attribute", "pg_attrdef"})
+_SHIMMED = frozenset({"pg_class", "pg_attribute", "pg_attrdef", "pg_group"})
 # The sandbox has no late-binding views, and lists no external tables.
 _UNLISTED = r"FROM (?:PG_GET_LATE_BINDING_VIEW_COLS|SVV_EXTERNAL_TABLES|SVV_EXTERNAL_COLUMNS)"
 _ALIASES = frozenset({"schema", "table_schem", "table_name"})

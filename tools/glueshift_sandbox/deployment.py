@@ -9,6 +9,7 @@ from typing import Any
 
 from moto.events.models import EventPattern
 
+from glueshift.access.model import SCHEDULED_SYNC
 from glueshift.catalog.events import event_patterns
 from glueshift.config import Config
 from glueshift.handlers.permissions import PermissionsFunction
@@ -47,6 +48,7 @@ class Deployment:
         self._background = Background(
             poll=lambda: self.work_once(wait=0.1),
             sweep=lambda: self._invoke_sync({"action": "sweep"}),
+            sync_roles=lambda: _invoke(self.permissions, SCHEDULED_SYNC, "permissions"),
         )
         name, names, redshift = config.name, config.names, account.redshift
         queue_url = self._create_queue(f"{name}-work.fifo")
@@ -122,8 +124,9 @@ class Deployment:
                 self._invoke_sync(event)
 
     def start(self) -> None:
-        """Run the workers and the sweep's schedule in the background."""
+        """Run the workers and the schedules in the background."""
         self._background.run(self.config.concurrency, self.config.sweep_interval)
+        self._background.role_syncs.run(self.config.role_sync_interval)
 
     def stop(self) -> None:
         self._background.stop()
@@ -157,12 +160,7 @@ class Deployment:
         return True
 
     def _invoke_sync(self, event: object) -> Any:
-        """Nobody waits for these invocations, so an error goes to the log."""
-        try:
-            return self.sync.invoke(event)
-        except Exception:
-            logger.exception("The sync function failed")
-            return None
+        return _invoke(self.sync, event, "sync")
 
     def _replace_code(self, file: Path, config: Config, *functions: Function) -> None:
         with self._account.client.lock:  # which a cold start holds while it reads the file
@@ -211,3 +209,12 @@ class Deployment:
             BillingMode="PAY_PER_REQUEST",
         )
         return name
+
+
+def _invoke(function: Function, event: object, name: str) -> Any:
+    """Nobody waits for these invocations, so an error goes to the log."""
+    try:
+        return function.invoke(event)
+    except Exception:
+        logger.exception(f"The {name} function failed")
+        return None

@@ -34,7 +34,7 @@ SELECT
     bool_or(m.admin_option) AS admin_option
 FROM pg_auth_members AS m
 JOIN pg_roles AS u ON u.oid = m.member AND u.rolcanlogin
-JOIN pg_roles AS r ON r.oid = m.roleid AND r.rolname <> 'pg_read_all_stats'
+JOIN pg_roles AS r ON r.oid = m.roleid AND r.rolname <> 'pg_read_all_stats' AND r.rolconnlimit <> 0
 WHERE u.rolname = current_user OR pg_has_role('pg_read_all_stats', 'USAGE')
 GROUP BY 1, 2, 3, 4;
 
@@ -243,6 +243,9 @@ CREATE VIEW pg_catalog.svv_role_grants AS
 SELECT i.identity_name AS role_name, pg_get_userbyid(m.roleid)::text AS granted_role_name
 FROM pg_auth_members AS m
 JOIN pg_sandbox.identities AS i ON i.id = m.member AND i.identity_type = 'role';
+
+-- ACCESS SYSTEM TABLE shows all of both (r_SVV_ROLES.html, r_SVV_ROLE_GRANTS.html).
+GRANT SELECT ON pg_catalog.svv_roles, pg_catalog.svv_role_grants TO pg_read_all_stats;
 
 -- r_HAS_ASSUMEROLE_PRIVILEGE.html
 CREATE FUNCTION pg_catalog.has_assumerole_privilege(who text, arn text, command text)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Concatenate, ParamSpec
 
-from glueshift.access import bulk, changes, groups, reports, requests
+from glueshift.access import bulk, changes, groups, mirror, reports, requests
 from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_scope, parse_time
 from glueshift.access.store import LATEST, Store
 from glueshift.config import Config
@@ -77,6 +77,10 @@ def _group_remove(payload: Section, run: _Runner) -> Reply:
     return run.write(groups.remove_members, *requests.read_members(payload))
 
 
+def _roles_sync(_payload: Section, run: _Runner) -> Reply:
+    return run.write(mirror.sync)
+
+
 def _offboard(payload: Section, run: _Runner) -> Reply:
     return run.write(changes.offboard, requests.read_name(payload, "user"))
 
@@ -141,6 +145,7 @@ _ACTIONS: dict[str, Callable[[Section, _Runner], Reply]] = {
     "revoke": _revoke,
     "group_add": _group_add,
     "group_remove": _group_remove,
+    "roles_sync": _roles_sync,
     "offboard": _offboard,
     CLOSE: partial(_closure, CLOSE),
     REOPEN: partial(_closure, REOPEN),

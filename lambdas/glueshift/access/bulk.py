@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from glueshift.access import uploads
+from glueshift.access import mirror, uploads
 from glueshift.access.checks import CheckedGrant, Comparison, Holders, grant_notes, no_members_notes
 from glueshift.access.model import (
     Attribution,
+    AuditEntry,
     Grant,
     Granted,
     GrantKey,
@@ -15,7 +16,6 @@ from glueshift.access.model import (
     RecordType,
     Revoked,
     Selection,
-    User,
 )
 from glueshift.access.replies import ApplyReply, ChangeJson, PlanReply, grant_json
 from glueshift.access.requests import GrantList, GrantParser
@@ -108,8 +108,9 @@ def apply(
     if difference.brake and not allow_mass_revoke:
         raise InvalidInputError(f"Nothing was changed. {difference.brake}")
     granted = difference.added + difference.changed
-    store.record([*map(Granted, granted), *map(Revoked, difference.removed)], by)
-    store.confer_role(g.holder.name for g in difference.added if isinstance(g.holder, User))
+    change: list[AuditEntry] = [*map(Granted, granted), *map(Revoked, difference.removed)]
+    mirrored = mirror.commit(store, by, change, holders := {g.holder for g in difference.added})
+    difference.notes.extend(mirrored.notes + mirror.lag_notes(holders, config.role_sync_interval))
     return difference.reply()
 
 

@@ -5,7 +5,7 @@ Each runs inside `Store.writing`: one transaction with its audit rows, repeated 
 
 from dataclasses import replace
 
-from glueshift.access import replies
+from glueshift.access import mirror, replies
 from glueshift.access.checks import (
     Comparison,
     Holders,
@@ -71,9 +71,7 @@ def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> rep
             added.append(after)
     notes += grant_notes(store, granted, statuses)
     notes += rename_notes((g.holder for g in comparison.unrequested.values()), holders.users)
-    store.record(list(map(Granted, added)), by)
-    if isinstance(holder, UserName):
-        store.confer_role([holder.name])
+    notes += mirror.commit(store, by, list(map(Granted, added)), [holder]).notes
     return {
         "added": list(map(grant_json, added)),
         "remaining": _remaining(store, selection, statuses),
@@ -91,7 +89,7 @@ def revoke(
         holders.require_known(holder)
     on_scope = [g for g in own if g.scope == scope]
     removed = rows.among(on_scope)
-    store.record(list(map(Revoked, removed)), by)
+    mirror.commit(store, by, list(map(Revoked, removed)))
 
     notes = _superuser_note(holder, holders.users)
     notes += rename_notes((g.holder for g in own), holders.users)
@@ -124,15 +122,19 @@ def offboard(store: Store, by: Attribution, name: str) -> replies.OffboardReply:
     if not change:
         users.find(name)
     had_role = store.withdraw_role(name)
-    if change or had_role:
+    still_in = mirror.Directory.read(store).holding(user_id) if user_id else []
+    # With nothing to remove, the entry is still what keeps the mirror from letting them in.
+    if change or had_role or (still_in and user_id not in {one.id for one in store.departed()}):
         change.append(Offboarded(UserName(name) if user_id is None else User(name, user_id)))
     store.record(change, by)
     return {
         "removed": list(map(grant_json, revoked)),
-        "groups": sorted({member.group.name for member in left}),
+        "groups": sorted({member.group.name for member in left if member.group.kind == "group"}),
+        "mirrored": [replies.mirrored_json(m) for m in left if mirror.is_mirrored(m.group)],
         "role_removed": had_role,
         "notes": _superuser_note(UserName(name), users)
-        + rename_notes([*(g.holder for g in revoked), *(m.user for m in left)], users),
+        + rename_notes([*(g.holder for g in revoked), *(m.user for m in left)], users)
+        + mirror.still_in_notes(name, still_in),
     }
 
 

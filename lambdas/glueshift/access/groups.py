@@ -1,6 +1,6 @@
 """Changes to the members of our own groups. Each runs inside `Store.writing`."""
 
-from glueshift.access import replies
+from glueshift.access import mirror, replies
 from glueshift.access.checks import (
     Holders,
     hinted,
@@ -29,8 +29,7 @@ def add_members(
     notes = []
     if group.name not in holders.groups:
         notes.append(f"{group.name!r} is a new group.{near_match(group.name, holders.groups)}")
-    store.record(list(map(Joined, joined)), by)
-    store.confer_role(names)
+    mirror.commit(store, by, list(map(Joined, joined)), [member.user for member in wanted])
     return {"added": [member.user.name for member in joined], "notes": notes}
 
 

@@ -49,6 +49,7 @@ class Group:
 
 
 EVERYONE = Group("", "everyone")  # who holds the reader role
+SCHEDULED_SYNC = {"action": "roles_sync", "actor": "schedule", "reason": "role_sync_interval"}
 
 Holder = User | Group
 HolderName = UserName | Group

@@ -13,6 +13,7 @@ from glueshift.access.model import (
     Joined,
     Left,
     LoggedEntry,
+    Membership,
     Offboarded,
     RecordType,
     Revoked,
@@ -105,9 +106,23 @@ class GroupRemoveReply(Noted):
     removed: list[str]
 
 
+class MirroredJson(TypedDict):
+    user: str
+    role: str | None
+    db_group: str | None
+    everyone: bool
+
+
+class RolesSyncReply(Noted):
+    joined: list[MirroredJson]
+    left: list[MirroredJson]
+    holders: int
+
+
 class OffboardReply(Noted):
     removed: list[GrantJson]
     groups: list[str]
+    mirrored: list[MirroredJson]
     role_removed: bool
 
 
@@ -172,6 +187,16 @@ def grant_json(grant: Grant) -> GrantJson:
         "expires_at": spell_time(grant.expires_at) if grant.expires_at else None,
         "origin": grant.origin,
         "where": rows.where if isinstance(rows, Combination) else None,
+    }
+
+
+def mirrored_json(member: Membership) -> MirroredJson:
+    named = _names_only(group=member.group)
+    return {
+        "user": member.user.name,
+        "role": named["role"],
+        "db_group": named["db_group"],
+        "everyone": named["everyone"],
     }
 
 

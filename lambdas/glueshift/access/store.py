@@ -65,7 +65,8 @@ LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 
 _ATTEMPTS = 8
 _AFTERWARDS_SECONDS = 5
-_BATCH = 1000  # rows in a statement; the protocol allows 32,767 parameters
+_PARAMETERS = 32_767  # the most that the protocol allows in a statement
+_NAMES = 50_000  # in one GRANT, which may be 16 MB long
 _PIECE = 60_000  # a VARCHAR holds 65,535 bytes
 _UPLOADS_KEPT = timedelta(days=1)
 _VIEW_FAULTS = {"closed": ViewFault.CLOSED, "dropped": ViewFault.GONE}
@@ -307,7 +308,7 @@ class Store:
 
     def confer_role(self, users: Iterable[str]) -> None:
         named = set(users)
-        for batch in _batches(sorted(named and named - self.role_holders()), _BATCH):
+        for batch in _batches(sorted(named and named - self.role_holders()), _NAMES):
             self.connection.run("confer_role", users=comma(map(identifier, batch)))
 
     def withdraw_role(self, user: str) -> bool:
@@ -336,8 +337,10 @@ class Store:
         return {name: fill(name, **parts) for name in ("selection", "selects_table", "timed_log")}
 
     def _insert(self, template: str, rows: Iterable[Sequence[object]]) -> None:
-        for batch in _batches(rows, _BATCH):
-            row = Sql(f"({placeholders(len(batch[0]))})")
+        rest = iter(rows)
+        for first in rest:
+            batch = [first, *islice(rest, _PARAMETERS // len(first) - 1)]
+            row = Sql(f"({placeholders(len(first))})")
             values = [value for row in batch for value in row]
             self.connection.run(template, *values, rows=comma([row] * len(batch)))
 

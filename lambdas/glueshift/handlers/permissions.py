@@ -7,6 +7,7 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from glueshift.access.actions import Reply, perform
+from glueshift.access.model import SCHEDULED_SYNC
 from glueshift.access.store import Store
 from glueshift.handlers.runtime import PING, Runtime, logger
 from glueshift.warehouse.failures import LoginRefusedError
@@ -29,6 +30,8 @@ class PermissionsFunction:
         except LoginRefusedError:
             self.runtime.count({"RefusedPermissionsLogins": 1})
             raise
+        if event["action"] == SCHEDULED_SYNC["action"]:
+            self.runtime.count({"RoleSyncs": 1})
         logger.info("Done", action=event["action"])
         return reply
 

@@ -8,6 +8,7 @@ import click
 from glueshift.errors import GlueshiftError
 from glueshift.inputs import parse_delay
 from glueshift.text import iso_time
+from glueshift_cli.commands.roles import mirrored_holder
 from glueshift_cli.options import json_option, reason_option, with_remote
 from glueshift_cli.output import (
     describe_grant,
@@ -103,6 +104,7 @@ def offboard(remote: Remote, user: str, reason: str, as_json: bool) -> None:
     reply = remote.change({"action": "offboard", "user": user}, reason)
     lines = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
     lines += [f"Removed from group {name}" for name in reply["groups"]]
+    lines += [f"Removed from {mirrored_holder(one)}" for one in reply.get("mirrored", ())]
     lines += ["Removed the reader role"] * reply["role_removed"]
     report_change(reply, as_json, lines or ["Nothing to remove."])
 

@@ -1,0 +1,238 @@
+"""Copies the members of Redshift's roles and groups, and everyone, into our memberships.
+
+A view cannot ask Redshift who holds a role: one dropped role would fail every reader's query.
+A *mirrored* group is one of those three kinds. It has members only while it has a grant.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from glueshift.access import replies
+from glueshift.access.model import (
+    EVERYONE,
+    Attribution,
+    AuditEntry,
+    Granted,
+    Group,
+    Holder,
+    HolderName,
+    Joined,
+    Left,
+    Membership,
+    Revoked,
+    Selection,
+    User,
+    Users,
+)
+from glueshift.access.store import Store
+from glueshift.text import counted
+
+_NAMED_IN_A_NOTE = 10
+
+
+class Directory(NamedTuple):
+    """Who is in what, as Redshift has it now. Users are given by id."""
+
+    roles: set[str]
+    db_groups: set[str]
+    direct: dict[Group, set[int]]
+    heirs: dict[str, set[str]]  # for each role, the roles that were granted it
+    reader_role: str
+
+    @classmethod
+    def read(cls, store: Store) -> "Directory":
+        run = store.connection.run
+        roles = {name for (name,) in run("directory_roles")}
+        holders: dict[str, set[int]] = defaultdict(set)
+        for role, user_id in run("directory_user_roles"):
+            holders[role].add(user_id)
+        heirs: dict[str, set[str]] = defaultdict(set)
+        for role, heir in run("directory_nested_roles"):
+            heirs[role].add(heir)
+        listed = {
+            name: set(map(int, ids.split(","))) if ids else set()
+            for name, ids in run("directory_groups")
+        }
+        direct = {Group(name, "role"): ids for name, ids in holders.items()}
+        direct |= {Group(name, "db_group"): ids for name, ids in listed.items()}
+        return cls(roles, set(listed), direct, dict(heirs), store.connection.names.reader_role)
+
+    def has(self, group: Group) -> bool:
+        known = self.roles if group.kind == "role" else self.db_groups
+        return group == EVERYONE or group.name in known
+
+    def ids_in(self, group: Group) -> set[int]:
+        if group.kind == "db_group":
+            return self.direct.get(group, set())
+        found = [self.reader_role if group == EVERYONE else group.name]
+        for role in found:  # which grows
+            found += self.heirs.get(role, set()).difference(found)
+        return {id_ for role in found for id_ in self.direct.get(Group(role, "role"), ())}
+
+    def holding(self, user_id: int) -> list[Group]:
+        """The roles and groups that the user is in directly."""
+        found = (group for group, ids in self.direct.items() if user_id in ids)
+        return sorted(found, key=lambda group: (group.kind, group.name))
+
+
+class Mirrored(NamedTuple):
+    joined: list[Membership]
+    left: list[Membership]
+    notes: list[str]
+
+
+def commit(
+    store: Store,
+    by: Attribution,
+    change: Sequence[AuditEntry],
+    given: Iterable[Holder | HolderName] = (),
+) -> Mirrored:
+    """Record a change together with the memberships that follow from it, and confer the role.
+
+    Whatever grants, revokes or adds a member calls this in place of `Store.record`.
+    `given` are the holders whom the request gives something, even if they had it already.
+    The users among them get the reader role, and so join everyone. The mirrored groups among them
+    are brought up to date, and their members get the role. A mirrored group that loses its last
+    grant loses its members.
+    """
+    holders = set(given)
+    readers = {holder.name for holder in holders if not isinstance(holder, Group)}
+    fresh = set(_mirrored(holders))
+    gaining = set(_mirrored(e.grant.holder for e in change if isinstance(e, Granted)))
+    losing = Counter(_mirrored(e.grant.holder for e in change if isinstance(e, Revoked)))
+    held = _grant_counts(store) if readers or fresh or losing else Counter()
+    granted = gaining | set(held - losing)
+    mirrored, readers = _compare(store, granted, fresh | set(losing) - granted, readers, fresh)
+    _write(store, by, change, mirrored, readers)
+    return mirrored
+
+
+def sync(store: Store, by: Attribution) -> replies.RolesSyncReply:
+    granted = set(_grant_counts(store))
+    # A release that knows no mirror may have revoked a group's last grant, and left its members.
+    groups = granted | set(_mirrored(m.group for m in store.members(Selection())))
+    mirrored, readers = _compare(store, granted, groups, set(), set())
+    _write(store, by, [], mirrored, readers)
+    return {
+        "joined": list(map(replies.mirrored_json, mirrored.joined)),
+        "left": list(map(replies.mirrored_json, mirrored.left)),
+        "holders": len(granted),
+        "notes": mirrored.notes,
+    }
+
+
+def lag_notes(given: Iterable[Holder | HolderName], interval: int | None) -> list[str]:
+    """For the reply to a grant."""
+    if not _mirrored(given):
+        return []
+    if interval is None:
+        return [
+            "Members are copied from Redshift. Someone who is removed there keeps this access "
+            "until you run `glueshift roles sync`, since role_sync_interval is not set."
+        ]
+    return [
+        "Members are copied from Redshift. Someone who is removed there keeps this access for up "
+        f"to {counted(interval // 60, 'minute')}, or until you run `glueshift roles sync`."
+    ]
+
+
+def still_in_notes(user: str, groups: Sequence[Group]) -> list[str]:
+    """For the reply to an offboarding."""
+    if not groups:
+        return []
+    return [
+        f"{user!r} is still in {', '.join(map(label, groups))}. That opens no rows while they are "
+        "offboarded, but would again after a grant or a `group add`. Remove them in Redshift too."
+    ]
+
+
+def is_mirrored(group: Group) -> bool:
+    return group.kind != "group"
+
+
+def label(group: Group) -> str:
+    if group == EVERYONE:
+        return "everyone"
+    return f"the Redshift {'role' if group.kind == 'role' else 'group'} {group.name!r}"
+
+
+def _compare(
+    store: Store, granted: set[Group], groups: set[Group], readers: set[str], renewed: set[Group]
+) -> tuple[Mirrored, set[str]]:
+    """What brings `groups` up to date, and who is to get the reader role, `readers` included.
+
+    Only new members get it, and those of the `renewed` groups, so that a schedule does not undo
+    an administrator's REVOKE ROLE.
+    """
+    with_everyone = groups | (granted & {EVERYONE} if readers or groups & granted else set())
+    if not with_everyone:
+        return Mirrored([], [], []), readers
+    only = next(iter(with_everyone)).stored if len(with_everyone) == 1 else None
+    members: dict[Group, set[User]] = defaultdict(set)
+    for member in store.members(Selection(group=only)):
+        members[member.group].add(member.user)
+    users, readers, notes = store.users(), set(readers), []
+    wanted = {group: set() if group in groups else set(members[group]) for group in with_everyone}
+    if live := sorted(groups & granted, key=lambda group: group.stored):
+        directory, eligible = Directory.read(store), _eligible(store, users, readers)
+        have_role, found = directory.ids_in(EVERYONE), set()
+        for group in live:
+            found |= (ids := directory.ids_in(group))
+            wanted[group] = {eligible[id_] for id_ in ids if id_ in eligible}
+            due = wanted[group] if group in renewed else wanted[group] - members[group]
+            readers |= {user.name for user in due if user.id not in have_role}
+        notes = [
+            f"There is a grant to {label(group)}, which is gone or renamed. Revoke it: "
+            "a new one of that name would inherit it."
+            for group in live
+            if not directory.has(group)
+        ]
+        notes += _skipped_notes(users, found.difference(eligible))
+    if EVERYONE in granted and EVERYONE in wanted:
+        wanted[EVERYONE] |= set(map(users.find, readers))
+    order = sorted(wanted, key=lambda group: group.stored)
+    joined = [Membership(user, g) for g in order for user in sorted(wanted[g] - members[g])]
+    left = [Membership(user, g) for g in order for user in sorted(members[g] - wanted[g])]
+    return Mirrored(joined, left, notes), readers
+
+
+def _eligible(store: Store, users: Users, returning: Collection[str]) -> dict[int, User]:
+    """By id, which an offboarded user keeps through a rename, and a namesake does not have."""
+    departed = {user.id for user in store.departed()}
+    return {
+        id_: User(name, id_)
+        for name, id_ in users.ids.items()
+        if name not in users.reserved and (id_ not in departed or name in returning)
+    }
+
+
+def _skipped_notes(users: Users, ids: set[int]) -> list[str]:
+    names = sorted({name for name, id_ in users.ids.items() if id_ in ids} - users.reserved)
+    if not names:
+        return []
+    listed = ", ".join(names[:_NAMED_IN_A_NOTE]) + ", ..." * (len(names) > _NAMED_IN_A_NOTE)
+    return [
+        f"Left out {counted(len(names), 'offboarded user')}: {listed}. "
+        "A grant or a `group add` of their own brings one back."
+    ]
+
+
+def _write(
+    store: Store,
+    by: Attribution,
+    change: Sequence[AuditEntry],
+    mirrored: Mirrored,
+    readers: set[str],
+) -> None:
+    store.record([*change, *map(Left, mirrored.left), *map(Joined, mirrored.joined)], by)
+    store.confer_role(readers)
+
+
+def _grant_counts(store: Store) -> Counter[Group]:
+    counts = {Group.from_stored(name): n for name, n in store.connection.run("grants_per_group")}
+    return Counter({group: n for group, n in counts.items() if is_mirrored(group)})
+
+
+def _mirrored(holders: Iterable[Holder | HolderName]) -> list[Group]:
+    return [holder for holder in holders if isinstance(holder, Group) and is_mirrored(holder)]

@@ -1,0 +1,43 @@
+"""`glueshift roles`."""
+
+import click
+
+from glueshift_cli.options import json_option, reason_option, with_remote
+from glueshift_cli.output import counted, print_json, say, say_notes
+from glueshift_cli.remote import Json, Remote
+
+
+@click.group()
+def roles() -> None:
+    """Redshift's roles and groups, as holders of grants."""
+
+
+@roles.command()
+@reason_option
+@json_option
+@with_remote
+def sync(remote: Remote, reason: str, as_json: bool) -> None:
+    """Copy from Redshift the members of each role and group that has a grant, and of everyone.
+
+    Someone who was removed in Redshift keeps their access until this runs, by hand or every
+    role_sync_interval.
+    """
+    reply = remote.change({"action": "roles_sync"}, reason)
+    if as_json:
+        print_json(reply)
+        return
+    for verb in ("joined", "left"):
+        for member in reply[verb]:
+            say(f"{member['user']} {verb} {mirrored_holder(member)}")
+    if not reply["joined"] and not reply["left"]:
+        say(f"Nothing changed in {counted(reply['holders'], 'mirrored holder')}.")
+    say_notes(reply)
+
+
+def mirrored_holder(member: Json) -> str:
+    if member["everyone"]:
+        return "everyone"
+    return f"role {member['role']}" if member["role"] else f"Redshift group {member['db_group']}"
+
+
+COMMANDS = (roles,)
