@@ -7,12 +7,12 @@ CREATE SCHEMA {schema};
 
 -- name: build_materialized_view
 CREATE MATERIALIZED VIEW {copy} {layout} AS
-SELECT {columns}, {record_type} AS recordtype
+SELECT {columns}
 FROM {source} AS "source";
 
 -- name: build_table
 CREATE TABLE {copy} {layout} AS
-SELECT {columns}, {record_type} AS recordtype
+SELECT {columns}
 FROM {source} AS "source";
 
 -- name: dist_key
@@ -43,6 +43,25 @@ CAST(TO_CHAR({value}, 'YYYY-MM-DD') AS VARCHAR(256));
 
 -- name: record_type_of_other
 CAST({value} AS VARCHAR(256));
+
+-- name: quoted
+'"' || REPLACE({value}, '"', '""') || '"';
+
+-- name: combination_key
+CAST(CASE WHEN OCTET_LENGTH({key}) <= 256 THEN {key} ELSE SHA2({key}, 256) END AS VARCHAR(256));
+
+-- name: key_of_integer
+CAST({value} AS BIGINT);
+
+-- name: key_of_decimal
+CAST({value} AS DECIMAL(38, 0));
+
+-- name: key_of_text
+-- The dot makes trailing spaces count, which Redshift's = ignores.
+CAST({value} || '.' AS VARCHAR(65535));
+
+-- name: key_of_date
+CAST({value} AS DATE);
 
 -- name: refresh
 REFRESH MATERIALIZED VIEW {copy};

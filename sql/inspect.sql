@@ -16,7 +16,7 @@ WITH copies AS (
     LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
     WHERE c.relname = %s AND (n.nspname = %s OR STRPOS(d.description, %s) > 0)
     UNION
-    SELECT id, nspname, relname, relkind, relowner, CAST('' AS TEXT)
+    SELECT id, nspname, relname, relkind, relowner, CAST(NULL AS TEXT)
     FROM copies
     UNION
     SELECT

@@ -28,6 +28,24 @@ EXISTS (
 -- A subquery, not a join: keys are not enforced, and a repeated grant must not double a sum.
 "copy".recordtype IN (SELECT record_type FROM {grants} AND record_type_column = {column});
 
+-- name: holds_any_combination
+EXISTS (
+    SELECT 1 FROM {grants}
+        AND (all_rows OR (record_type_column = {column} AND record_type = {any}))
+);
+
+-- name: granted_combinations
+SELECT record_type AS "key" FROM {grants} AND record_type_column = {column};
+
+-- name: parents_keys
+SELECT {column} AS "key" FROM {key_view};
+
+-- name: key_among
+{key} IN ({keys});
+
+-- name: decimal_as_integer
+CASE WHEN {value} BETWEEN -9223372036854775807 AND 9223372036854775807 THEN {value} END;
+
 -- name: key_of_row
 -- For a reader of all rows every row has the blank key, which no granted record type can be. So
 -- one join serves both kinds of grant, where two took a quarter longer.

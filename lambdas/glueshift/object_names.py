@@ -15,6 +15,7 @@ METRICS_NAMESPACE = "Glueshift"
 RECORD_TYPE = "recordtype"
 MAX_RECORD_TYPE_BYTES = 256
 
+_PRIVATE = f"{RECORD_TYPE}~00000000"
 _HASHED = re.compile(r"~[0-9a-f]{16}\Z")
 _SYSTEM_COLUMNS = frozenset(
     {"oid", "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "insertxid", "deletexid"}
@@ -137,6 +138,25 @@ class CopyName:
 
     def __str__(self) -> str:
         return f"{self.stem}_{self.fingerprint}_{self.generation}"
+
+
+def private_column(*purpose: str) -> str:
+    """Of a copy, beside `recordtype`. `fit` changes a source column's name that looks like this."""
+    return _PRIVATE + digest(*purpose, length=8)
+
+
+def is_private_column(name: str) -> bool:
+    return name == RECORD_TYPE or (name.startswith(_PRIVATE) and len(name) == len(_PRIVATE) + 8)
+
+
+def key_view_name(parent: TableName, column: str) -> str:
+    """In the data schema. It starts as the parent's copies do, so one query finds them all."""
+    return f"{CopyName.stem_of(parent)}_0_keys_{digest(column, length=8)}"
+
+
+def stem_of_key_view(name: str) -> str | None:
+    match = re.fullmatch(r"([a-z0-9_]+_[0-9a-f]{16})_0_keys_[0-9a-f]{8}", name)
+    return match[1] if match else None
 
 
 def _hashed(likeness: str, name: str) -> str:

@@ -5,9 +5,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple, Self
 
-from glueshift.object_names import MAX_RECORD_TYPE_BYTES
+from glueshift.object_names import MAX_RECORD_TYPE_BYTES, RECORD_TYPE, private_column
 from glueshift.table_names import TableName
 from glueshift.text import byte_length
 
@@ -43,6 +44,16 @@ class RowFilter:
     def column(self) -> str | None:
         """The record-type column, where that is all there is to the filter."""
         return self.columns[0] if len(self.columns) == 1 and not self.parent else None
+
+    @property
+    def patterns(self) -> dict[str, tuple[str, ...]]:
+        """Each choice of columns that a grant may give values for, by the copy's column for it."""
+        sizes = range(len(self.columns), 0, -1)
+        return {
+            RECORD_TYPE if chosen == self.columns else private_column("where", *chosen): chosen
+            for size in sizes
+            for chosen in combinations(self.columns, size)
+        }
 
     @cached_property
     def stored(self) -> str:

@@ -91,8 +91,11 @@ class Remote:
         """The status, once the changes known now are done or failed. Later ones do not count."""
         status, pause = self.status(), 0.02
         awaited = {_key(t): t["wanted"] for t in status["tables"] if t["done"] < t["wanted"]}
-        while left := sum(t["done"] < awaited.get(_key(t), 0) for t in status["tables"]):
-            report(len(awaited) - left, len(awaited))
+        while left := sum(
+            t["done"] < max(awaited.get(_key(t), 0), t.get("follow_up", 0))
+            for t in status["tables"]
+        ):
+            report(max(0, len(awaited) - left), len(awaited))
             time.sleep(pause)
             pause = min(pause * 1.4, 1 + len(status["tables"]) / 500)
             status = self.status()

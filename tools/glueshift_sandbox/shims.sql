@@ -20,6 +20,10 @@ CREATE DOMAIN pg_catalog.varbyte AS bytea;
 CREATE FUNCTION pg_catalog.getdate() RETURNS timestamp STABLE LANGUAGE sql
 AS $$ SELECT date_trunc('second', statement_timestamp()::timestamp) $$;
 
+-- SHA2.html, for 256 bits.
+CREATE FUNCTION pg_catalog.sha2(value text, bits integer) RETURNS text IMMUTABLE STRICT LANGUAGE sql
+AS $$ SELECT CASE WHEN bits = 256 THEN encode(sha256(convert_to(value, 'UTF8')), 'hex') END $$;
+
 -- r_CURRENT_USER_ID.html
 CREATE FUNCTION pg_catalog.current_user_id() RETURNS integer STABLE PARALLEL SAFE LANGUAGE sql
 AS $$ SELECT quote_ident(current_user)::regrole::oid::integer $$;

@@ -86,6 +86,11 @@ class Policy:
     conflicts: tuple[str, ...] = ()
     followed: frozenset[str] = frozenset()  # its columns that children have as their parent's key
 
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """The columns whose values decide who sees a row, of this table or of a child."""
+        return tuple(sorted({*self.restrictions.rows.columns, *self.followed}))
+
     @cached_property
     def digest(self) -> str:
         """Stored in the ledger, and a table is loaded again when it differs.

@@ -50,7 +50,7 @@ class SyncFunction:
         self.reconciler = Reconciler(self.connection, renderer, clock, self._require_current_rules)
         self._started_at = clock()
         loads = Loads(self.ledger, _data_api(runtime, self.connection))
-        self.worker = Worker(self.targets, self.ledger, self.reconciler, loads, clock)
+        self.worker = Worker(self.targets, self.scheduler, self.reconciler, loads, clock)
 
     def __call__(self, event: Any, context: LambdaContext) -> Mapping[str, object]:
         time_left = countdown(context)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from glueshift.object_names import CopyName
+from glueshift.object_names import CopyName, key_view_name
 from glueshift.planning.memory import Memory
 from glueshift.protection import CLOSED, Protection
 from glueshift.table_names import TableName
@@ -26,6 +26,11 @@ class ViewComment:
     protection: Protection = CLOSED
     understood: bool = True  # False: a later release wrote it, so only the table is known
     memory: Memory | None = None  # of an Iceberg table; it outlasts the copy
+
+    @property
+    def key_views(self) -> dict[str, str]:
+        """Those that it fills, each with its column."""
+        return {key_view_name(self.table, column): column for column in self.protection.offers}
 
     def to_json(self) -> str:
         """Version 1 where that can say it all, so that a rollback closes no view needlessly.

@@ -1,5 +1,6 @@
 """What should exist for one table, given what the catalog says and the table's policy."""
 
+import dataclasses
 import json
 import re
 import string
@@ -14,6 +15,7 @@ from glueshift.column_patterns import unquoted
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import MAX_NAME_BYTES, RECORD_TYPE, column_names
 from glueshift.protection import Path, Renamed, Restrictions
+from glueshift.row_filter import RowFilter
 from glueshift.text import byte_length, digest
 
 # Spectrum stops at 1,598 and a view at 1,600; an incremental copy adds hidden columns of its own.
@@ -21,6 +23,8 @@ MAX_SOURCE_COLUMNS = 1598
 MAX_COPY_COLUMNS = 1590
 
 _RECORD_TYPES = ("varchar", "char", "smallint", "integer", "bigint", "decimal", "boolean", "date")
+KEY_KINDS = ("integer", "decimal", "text", "date")
+MISSING_KEY = "missing"
 _FOLD_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -67,13 +71,26 @@ class Serve:
     fingerprint: str
     glue_database: str
     columns: tuple[CopyColumn, ...]
-    record_type: Field | None  # None: the table's name
+    rows: RowFilter
+    compared: Mapping[str, Field]  # the filter's columns, and the keys that children follow
     storage: str
     sort_key: tuple[str, ...]
     dist_key: str | None
     caveats: tuple[str, ...]
     partitioned: bool = False
     hides_nothing: bool = False
+    offers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # each key, and its kind
+
+    @property
+    def key_kind(self) -> str | None:
+        return key_kind(self.compared[self.rows.columns[0]]) if self.rows.parent else None
+
+    @property
+    def keys(self) -> dict[str, Field]:
+        """Those that the copy holds: its own, and each usable one that it offers."""
+        labels = {*self.offers, *(self.rows.columns if self.rows.parent else ())}
+        kinds = {label: key_kind(self.compared.get(label)) for label in sorted(labels)}
+        return {label: self.compared[label] for label, kind in kinds.items() if kind in KEY_KINDS}
 
 
 @dataclass(frozen=True)
@@ -125,8 +142,9 @@ def desire(
         return hold
     fields = fields_of(source, renamed)
     by_label = {field.label: field for field in fields}
-    record_type = by_label.get(policy.restrictions.rows.column or "")
-    record_fault = _record_type_fault(policy.restrictions.rows.column, record_type)
+    rows = policy.restrictions.rows
+    fault_of = _key_fault if rows.parent else _record_type_fault
+    record_fault = next(filter(None, (fault_of(c, by_label.get(c)) for c in rows.columns)), None)
     if unusable := source.unusable or _why_unusable(source, fields, policy):
         return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
     if record_fault:
@@ -145,10 +163,11 @@ def desire(
     if not columns:
         remedy = "Check `columns` and `exclude_columns`, or name some `struct_fields`."
         return Hold(State.SKIPPED, " ".join(["No column is left to show.", *caveats, remedy]))
-    if len(columns) > MAX_COPY_COLUMNS:
+    room = MAX_COPY_COLUMNS - len(policy.followed) - max(len(rows.patterns) - 1, bool(rows.parent))
+    if len(columns) > room:
         return Hold(
             State.SKIPPED,
-            f"It has too many columns: {len(columns)}, where a copy can hold {MAX_COPY_COLUMNS}. "
+            f"It has too many columns: {len(columns)}, where a copy can hold {room}. "
             "Choose some with `columns`.",
         )
     if absent := policy.expected - by_label.keys():
@@ -157,8 +176,8 @@ def desire(
         )
 
     names = {column.source.label: column.name for column in columns}
-    if policy.restrictions.rows.column:
-        names.setdefault(policy.restrictions.rows.column, RECORD_TYPE)
+    if rows.column:
+        names.setdefault(rows.column, RECORD_TYPE)
     if unused := _without_effect(policy, fields, shown) - names.keys():
         caveats.append(
             f"Its rule names {_listed(unused)}, which is not in the copy. Remove it from the rule, "
@@ -173,23 +192,26 @@ def desire(
         source.glue_database,
         [(column.name, stored_form(column.type)) for column in source.columns],
         [(column.name, column.source.path, column.type) for column in columns],
-        policy.restrictions.rows.column,
+        rows.stored or None,
         policy.storage,
         sort_key,
         dist_key,
+        *sorted(policy.followed),
         length=12,
     )
     return Serve(
         fingerprint,
         source.glue_database,
         columns,
-        record_type,
+        rows,
+        {label: by_label[label] for label in policy.compared if label in by_label},
         policy.storage,
         sort_key,
         dist_key,
         tuple(caveats),
         source.partitioned,
         allowed.idle,
+        {label: key_kind(by_label.get(label)) for label in sorted(policy.followed)},
     )
 
 
@@ -284,7 +306,7 @@ def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> s
             f"{MAX_SOURCE_COLUMNS}. Register a narrower table over the same files."
         )
     # Crawled JSON often repeats a struct's field in another case, which matters only if it is read.
-    read = {*policy.restrictions.struct_fields, policy.restrictions.rows.column}
+    read = {*policy.restrictions.struct_fields, *policy.compared}
     labels = (field.label for field in fields if len(field.path) == 1 or field.label in read)
     for label, count in Counter(labels).items():
         if count > 1:
@@ -296,9 +318,30 @@ def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> s
     return None
 
 
-def _record_type_fault(label: str | None, field: Field | None) -> str | None:
-    if label is None:
+def key_kind(field: Field | None) -> str:
+    """One of KEY_KINDS, which have an exact equality; else what is wrong with it."""
+    if field is None:
+        return MISSING_KEY
+    if _why_omitted(field) or not isinstance(field.type, Scalar):
+        return "nested or unreadable"
+    kind = field.type.redshift
+    if whole := re.fullmatch(r"decimal\((\d+),0\)", kind):
+        return "integer" if int(whole[1]) <= 18 else "decimal"
+    if kind in ("smallint", "integer", "bigint"):
+        return "integer"
+    return "text" if "char" in kind else kind
+
+
+def _key_fault(label: str, field: Field | None) -> str | None:
+    if (kind := key_kind(field)) in KEY_KINDS:
         return None
+    return (
+        f"Its key {label!r} is {kind}, so it cannot be compared with its parent's and the table is "
+        "closed. In `follows`, name a column of text, whole numbers or dates."
+    )
+
+
+def _record_type_fault(label: str, field: Field | None) -> str | None:
     if field is None:
         return (
             f"The record-type column {label!r} is missing, so the table is closed. "

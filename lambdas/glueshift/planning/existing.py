@@ -1,6 +1,7 @@
 """What Redshift holds for one table."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from glueshift.object_names import CopyName, Relation
 from glueshift.planning.comment import ViewComment
@@ -35,6 +36,8 @@ class Existing:
     views: tuple[View, ...] = ()  # more than one only after view_schema_prefix changes
     copies: tuple[Copy, ...] = ()
     taken: tuple[str, ...] = ()  # each name that it needs and someone else holds, and the remedy
+    key_views: Mapping[str, tuple[Relation, ...]] = field(default_factory=dict)  # with dependents
+    parent: "Existing | None" = None  # of a child table
 
     @property
     def memory(self) -> Memory | None:

@@ -22,7 +22,7 @@ class Memory:
     names: frozenset[Naming] = frozenset()  # of fields that are hidden, renamed or the record type
     # What grants name, and the field that they are compared with. Under another name the same
     # field meets other grants.
-    record_type: tuple[str, int] | None = None
+    compared: frozenset[tuple[str, int]] = frozenset()  # the fields that decide who sees a row
     waived: frozenset[Naming] = frozenset()  # given up before there was a memory, and harmless
 
     def is_of(self, source: SourceTable) -> bool:
@@ -36,7 +36,7 @@ class Memory:
             "uuid": self.uuid,
             "created": self.created,
             "names": [[number, *path] for number, path in sorted(self.names)],
-            "record_type": self.record_type,
+            "compared": sorted(self.compared),
             "waived": [[number, *path] for number, path in sorted(self.waived)],
         }
 
@@ -46,8 +46,8 @@ class Memory:
             frozenset((number, tuple(path)) for number, *path in stored[key])
             for key in ("names", "waived")
         )
-        record_type = tuple(stored["record_type"]) if stored["record_type"] else None
-        return cls(stored["uuid"], stored["created"], names, record_type, waived)
+        compared = frozenset((label, number) for label, number in stored["compared"])
+        return cls(stored["uuid"], stored["created"], names, compared, waived)
 
 
 def follow(
@@ -74,9 +74,11 @@ def follow(
         return Hold(State.FAILED, _NOT_ICEBERG), known
 
     ids, allowed = source.lineage.ids, policy.restrictions
-    label = allowed.rows.column
-    record_type = next((n for path, n in ids.items() if ".".join(path) == label), None)
-    compared = (label, record_type) if label and record_type is not None else None
+    compared = frozenset(
+        (label, number)
+        for path, number in ids.items()
+        if (label := ".".join(path)) in policy.compared
+    )
     if remembered is None:
         remembered = Memory()
         if unchanged and memory is None:
@@ -86,26 +88,32 @@ def follow(
                 for number, path in source.lineage.names
                 if ids.get(path) != number and not (allowed.shows(path) or allowed.excludes(path))
             )
-            remembered = Memory(record_type=compared, waived=frozenset(waived))
+            remembered = Memory(compared=compared, waived=frozenset(waived))
     names = source.lineage.names | remembered.names
     renamed = _renamed(source, ids, names - remembered.waived)
     goal = desire(source, policy, renamed)
 
-    if label and record_type is not None:
-        others = {number for number, path in names if ".".join(path) == label} - {record_type}
-        accepted = compared == remembered.record_type or compared in allowed.ids
-        if accepted or not others:
-            remembered = replace(remembered, record_type=compared)
+    accepted = remembered.compared
+    for label, number in sorted(compared - remembered.compared):
+        others = {other for other, path in names if ".".join(path) == label} - {number}
+        if (label, number) in allowed.ids or not others:
+            accepted = frozenset({(label, number), *(old for old in accepted if old[0] != label)})
         elif not (isinstance(goal, Hold) and goal.closed):
+            role = (
+                "record-type"
+                if label in allowed.rows.columns and not allowed.rows.parent
+                else "key"
+            )
             reason = (
-                f"The record-type column {label!r} is now another Iceberg field (id {record_type}, "
+                f"The {role} column {label!r} is now another Iceberg field (id {number}, "
                 f"not {max(others)}), so grants could open the wrong rows and the table is closed. "
                 "Undo the change, or accept it in a [[tables]] rule for this table alone: "
-                f"{field_ids_line({label: record_type})}"
+                f"{field_ids_line({label: number})}"
             )
             goal = Hold(State.FAILED, reason, closed=True)
+    remembered = replace(remembered, compared=accepted)
 
-    notable = {record_type, *(past.id for past in renamed.values())}
+    notable = {*(number for _, number in compared), *(past.id for past in renamed.values())}
     notable.update(number for path, number in ids.items() if not allowed.shows(path))
     return goal, replace(
         remembered,

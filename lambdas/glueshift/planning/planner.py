@@ -6,6 +6,7 @@ from typing import Literal
 from glueshift.catalog.lookup import SourceTable
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import CopyName, Names, Relation
+from glueshift.planning import keys
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import Goal, Hold, Remove, Serve, State, allowed_by
 from glueshift.planning.existing import Column, Copy, Existing, View
@@ -80,6 +81,7 @@ class Freshness:
 
 def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     target, memory = _recall(target, existing)
+    target = _heed_parent(target, existing)
     if isinstance(target.goal, Remove):
         return _remove(target, existing)
     # A table that is served gets its memory with the view's next switch.
@@ -95,7 +97,8 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     if tightening and rest.action in ("skip", "none", "redefine"):
         rest = replace(rest, action="tighten" if tightening[0].comment.copy else "close")
     meanwhile = bool(_served(existing))
-    steps, serving = (*tightening, *rest.steps), rest.serving or meanwhile
+    unhooking = () if existing.views else keys.unhook(existing)  # its view was dropped by hand
+    steps, serving = (*unhooking, *tightening, *rest.steps), rest.serving or meanwhile
     return replace(rest, steps=steps, serving=serving, serving_meanwhile=meanwhile)
 
 
@@ -112,12 +115,22 @@ def _recall(target: Target, existing: Existing) -> tuple[Target, Memory | None]:
     return replace(target, goal=goal), memory
 
 
+def _heed_parent(target: Target, existing: Existing) -> Target:
+    goal = target.goal
+    if not (isinstance(goal, Serve) and existing.parent):
+        return target
+    verdict = keys.judge_parent(goal, existing.parent)
+    if isinstance(verdict, str):
+        return replace(target, goal=replace(goal, caveats=(*goal.caveats, verdict)))
+    return replace(target, goal=verdict or goal)
+
+
 def tighten(
     table: TableName, existing: Existing, allowed: Restrictions | None, memory: Memory | None = None
 ) -> list[Publish]:
     """Take away, in place and without a new copy, whatever is no longer allowed."""
     copies = {str(copy.name) for copy in existing.copies}
-    steps = []
+    steps, newest = [], max(existing.views, key=_generation, default=None)
     for view in existing.views:
         comment = ViewComment(table)
         if view.comment and view.comment.copy in copies:
@@ -126,8 +139,20 @@ def tighten(
                 comment = replace(view.comment, protection=narrowed)
         comment = replace(comment, memory=memory or (view.comment.memory if view.comment else None))
         if comment != view.comment:
-            steps.append(Publish(view.relation, view.columns, comment, "replace"))
+            key_views = _key_views(comment, existing) if view is newest else ()
+            steps.append(
+                Publish(view.relation, view.columns, comment, "replace", key_views=key_views)
+            )
     return steps
+
+
+def _generation(view: View) -> int:
+    copy = CopyName.parse(view.comment.copy or "") if view.comment else None
+    return copy.generation if copy else 0
+
+
+def _key_views(comment: ViewComment, existing: Existing) -> tuple[str, ...]:
+    return tuple(sorted({*comment.key_views, *existing.key_views}))
 
 
 def is_serving(existing: Existing, tightening: list[Publish]) -> bool:
@@ -165,7 +190,9 @@ def _hold(goal: Hold, existing: Existing) -> Plan:
 
 
 def _remove(target: Target, existing: Existing) -> Plan:
-    steps = [step for view in existing.views for step in _retire(target, view)]
+    steps = keys.unhook(existing)
+    steps += [step for view in existing.views for step in _retire(target, view)]
+    steps += [*keys.drop_unused(existing, set()), *keys.drop_parents(existing)]
     steps += _drop(existing.copies)
     kept = next((view.relation for view in existing.views if view.dependents), None)
     removal = Plan((), State.GONE, action="skip")
@@ -193,11 +220,14 @@ def _serve(
     view = next((view for view in existing.views if view.relation == target.view), None)
     superseded = [other for other in existing.views if other is not view]
     publish = _publish(target, goal, copy, view, existing, memory)
-    if view is None or (view.columns, view.comment) != (publish.columns, publish.comment):
-        steps.append(publish)
+    offered = set(publish.comment.key_views)
+    current = view and (view.columns, view.comment) == (publish.columns, publish.comment)
+    if not (current and offered <= existing.key_views.keys()):
+        steps += [*keys.parents_key_view(goal.rows, existing.parent), publish]
         if action == "none":
             action, cause = "redefine", "Its rules changed, and its copy can stay."
     steps += [step for old in superseded for step in _retire(target, old)]
+    steps += keys.drop_unused(existing, offered)
     steps += _drop([other for other in others if other not in leftovers])
 
     caveats = list(goal.caveats)
@@ -279,15 +309,16 @@ def _publish(
         )
         for column in columns
     )
-    rows = target.policy.restrictions.rows
-    protection = Protection(rows, tuple(treated)).narrowed_to(target.allowed)
+    protection = Protection(goal.rows, tuple(treated), goal.key_kind, goal.offers)
+    protection = protection.narrowed_to(target.allowed)
     comment = ViewComment(target.table, str(copy.name), protection, memory=memory)
+    key_views = _key_views(comment, existing)
     if view is None:
         new_schema = target.view.schema not in existing.schemas
-        return Publish(target.view, columns, comment, "create", new_schema)
+        return Publish(target.view, columns, comment, "create", new_schema, key_views=key_views)
     same = view.comment is not None and view.comment.protection == protection
     how: Literal["replace", "recreate"] = "replace" if in_place else "recreate"
-    return Publish(target.view, columns, comment, how, same_protection=same)
+    return Publish(target.view, columns, comment, how, same_protection=same, key_views=key_views)
 
 
 def _served(existing: Existing) -> set[str]:

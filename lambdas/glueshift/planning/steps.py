@@ -39,6 +39,15 @@ class Publish:
     create_schema: bool = False
     same_protection: bool = False  # only the copy changes, which the history leaves out
     superseded: bool = False  # a view under an earlier prefix, so no part of the table's history
+    key_views: tuple[str, ...] = ()  # defined with it: emptied, unless its protection offers them
+
+
+@dataclass(frozen=True)
+class KeyView:
+    """Each of these leaves it with no rows. Only a parent's Publish fills one."""
+
+    name: str
+    how: Literal["create", "empty", "drop"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ class DropCopy:
     storage: str
 
 
-Step = CreateSchema | Build | Refresh | Publish | DropView | DropCopy
+Step = CreateSchema | Build | Refresh | Publish | KeyView | DropView | DropCopy
 Action = Literal[
     "create", "refresh", "rebuild", "tighten", "redefine", "close", "drop", "skip", "none"
 ]

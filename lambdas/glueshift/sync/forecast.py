@@ -10,8 +10,9 @@ from glueshift.catalog.needs import data_access_warning
 from glueshift.catalog.router import Catalog
 from glueshift.config import Config
 from glueshift.errors import GlueshiftError
-from glueshift.planning.desired import State
-from glueshift.planning.existing import Existing
+from glueshift.planning.comment import ViewComment
+from glueshift.planning.desired import Serve, State
+from glueshift.planning.existing import Existing, View
 from glueshift.planning.planner import Freshness, Target, plan
 from glueshift.planning.steps import Action, Publish
 from glueshift.protection import CLOSED, Protection
@@ -135,7 +136,21 @@ class Forecast:
             self._sources[name] = found if isinstance(found, SourceTable) else None
         return self._sources[name]
 
+    def _as_it_will_be(self, parent: TableName) -> Existing:
+        """Enough of a parent to plan its child by."""
+        try:
+            target, _ = self._targets.look(self._entries.get(parent, Entry(parent)), self._now)
+        except GlueshiftError:
+            return Existing()
+        if not isinstance(target.goal, Serve):
+            return Existing()
+        comment = ViewComment(parent, protection=Protection(offers=target.goal.offers))
+        views = (View(target.view, (), comment),)
+        return Existing(views=views, key_views=dict.fromkeys(comment.key_views, ()))
+
     def _outcome(self, target: Target, existing: Existing, known: Freshness) -> Outcome:
+        if parent := target.policy.restrictions.rows.parent:
+            existing = replace(existing, parent=self._as_it_will_be(parent.table))
         planned = plan(target, existing, known)
         sql, protection = [], CLOSED if planned.action == "drop" else None
         for step in planned.steps:

@@ -55,7 +55,7 @@ class Entry:
     braked: bool = False
     dropped_at: float | None = None
 
-    reruled: int = 0  # the value of `wanted` when its rules last changed
+    reruled: int = 0  # the value of `wanted` when its rules, or its parent, last changed
     empty: bool = False  # its view has no copy to give rows from
     withheld: bool = False  # a deploy closed it, until its view can be tightened
     failing_since: float | None = None

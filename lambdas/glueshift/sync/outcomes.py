@@ -58,6 +58,7 @@ def succeeded(
         "job": None,
         "empty": not plan.serving or None,
         "failing_since": None,
+        "fingerprint": entry.fingerprint if plan.serving else None,
     }
     if plan.state is State.FAILED:
         change["failing_since"] = entry.failing_since or now

@@ -19,6 +19,7 @@ class TableStatus(TypedDict):
     next_try_at: str | None
     wanted: int
     done: int
+    follow_up: int  # the last `wanted` that other work raised, as a parent's does a child's
     deleted: bool
 
 

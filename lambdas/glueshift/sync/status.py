@@ -50,6 +50,7 @@ def describe(
         "next_try_at": _time(next_sweep if entry.withheld else entry.due_at) if failed else None,
         "wanted": entry.wanted,
         "done": entry.done,
+        "follow_up": entry.reruled,
         "deleted": entry.missing_since is not None,
     }
 

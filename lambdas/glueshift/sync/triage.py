@@ -40,6 +40,7 @@ def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
         not _same_target(entry, attempt)
         or entry.job
         or entry.withheld
+        or entry.reruled > entry.done
         or _must_load(entry, attempt)
     ):
         return "work"

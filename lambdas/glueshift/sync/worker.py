@@ -9,6 +9,7 @@ from glueshift.planning.planner import Freshness, Target
 from glueshift.sync import outcomes
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Job, Loads
+from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.targets import Targets
 from glueshift.sync.triage import Attempt, freshness, triage
 from glueshift.table_names import TableName
@@ -21,10 +22,14 @@ _AGAIN = "again"  # a long load has ended, and changes came while it ran
 @dataclass(frozen=True)
 class Worker:
     targets: Targets
-    ledger: Ledger
+    scheduler: Scheduler
     reconciler: Reconciler
     loads: Loads
     clock: Callable[[], float]
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.scheduler.ledger
 
     def work(self, name: TableName, time_left: TimeLeft, *, last_try: bool) -> str:
         """Says what happened, for the log. Raises TransientError to get the message again."""
@@ -67,6 +72,8 @@ class Worker:
         self, entry: Entry, target: Target, attempt: Attempt, known: Freshness, time_left: TimeLeft
     ) -> str:
         def on_serving(serving: bool) -> None:
+            if entry.view and not serving:
+                self._tell_children(target)
             self.ledger.update(entry.name, **outcomes.serving(entry, serving))
 
         result = self.reconciler.reconcile(target, known, time_left, on_serving)
@@ -74,8 +81,21 @@ class Worker:
             self.loads.submit(entry, result, attempt)
             return "submitted"
         change = outcomes.succeeded(self.targets.config, entry, attempt, target, result)
+        if (entry.fingerprint, entry.empty) != (change["fingerprint"], bool(change["empty"])):
+            self._tell_children(target)  # first, so that a crash cannot lose it
         self.ledger.update(entry.name, **change)
         return result.plan.state
+
+    def _tell_children(self, parent: Target) -> None:
+        """Their rows follow at once. But their state, and whether the keys compare, need a look."""
+
+        def is_child(entry: Entry) -> bool:
+            follows = self.targets.config.policy(entry.name).restrictions.rows.parent
+            return bool(follows and follows.table == parent.table and entry.state != State.GONE)
+
+        if parent.policy.followed:
+            children = filter(is_child, self.ledger.entries())
+            self.scheduler.changed([child.name for child in children], "reruled")
 
     def _tighten(self, entry: Entry, target: Target) -> None:
         """Ahead of everything that could keep the view from obeying, or from being reopened."""

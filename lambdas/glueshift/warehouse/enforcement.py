@@ -4,13 +4,14 @@ Redshift may run a reader's predicate before the view's WHERE. So a guarded colu
 WHERE's test in a CASE, and gives that predicate NULL for a hidden row.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from glueshift.object_names import Names
+from glueshift.object_names import Names, key_view_name, private_column
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.existing import Column
 from glueshift.protection import Treatment, ViewColumn
-from glueshift.row_filter import RowFilter
+from glueshift.row_filter import combination_key
 from glueshift.table_names import TableName, all_tables_in
 from glueshift.warehouse.sql import Sql, aliased, cast, comma, fill, identifier, literal
 
@@ -34,22 +35,60 @@ class _Rows(NamedTuple):
     filter_with_match: Sql  # the same rows, without repeating the join's work
 
 
+# A key view has a column for each kind of key, so that it stays the same whatever the parent does.
+_KEY_TYPES = {
+    "integer": "bigint",
+    "decimal": "decimal(38,0)",
+    "text": "varchar(65535)",
+    "date": "date",
+}
+
+
 def view_query(names: Names, columns: tuple[Column, ...], comment: ViewComment) -> Sql:
     protection = comment.protection
     if comment.copy is None or protection.rows is None:
-        nulls = comma(aliased(_null(column), column.name) for column in columns)
-        return fill("no_rows", columns=nulls, control=identifier(names.control_schema))
-    rows = _rows(_grants(names, comment.table), comment.table, protection.rows)
+        return _no_rows(names, columns)
+    rows = _rows(names, comment)
     treated = {column.name: column for column in protection.columns}
     guarded = any(column.guarded for column in protection.columns)
-    matches = [rows.match] if guarded else []
     return fill(
         "filtered_rows",
         columns=comma(aliased(_value(c, treated.get(c.name), rows), c.name) for c in columns),
         copy=identifier(names.data_schema, comment.copy),
-        joins=Sql("".join(f"\n{match.join}" for match in matches)),
+        joins=Sql(f"\n{rows.match.join}" if guarded else ""),
         filter=rows.filter_with_match if guarded else rows.plain_filter,
     )
+
+
+def keys_query(names: Names, key_view: str, comment: ViewComment) -> Sql:
+    """The keys of the rows that the query view shows, in each column that they fit."""
+    label = comment.key_views.get(key_view)
+    if not (comment.copy and label and (kind := comment.protection.offers[label]) in _KEY_TYPES):
+        return no_keys(names)
+    key = _of_copy(private_column("key", label))
+    values = {
+        "integer": {"integer": key, "decimal": key},
+        "decimal": {"integer": fill("decimal_as_integer", value=key), "decimal": key},
+    }.get(kind, {kind: key})
+    return fill(
+        "filtered_rows",
+        columns=comma(
+            aliased(cast(values.get(name, Sql("NULL")), type_), f"as_{name}")
+            for name, type_ in _KEY_TYPES.items()
+        ),
+        copy=identifier(names.data_schema, comment.copy),
+        joins=Sql(""),
+        filter=_rows(names, comment).plain_filter,
+    )
+
+
+def no_keys(names: Names) -> Sql:
+    return _no_rows(names, [Column(f"as_{name}", type_) for name, type_ in _KEY_TYPES.items()])
+
+
+def _no_rows(names: Names, columns: Iterable[Column]) -> Sql:
+    nulls = comma(aliased(_null(column), column.name) for column in columns)
+    return fill("no_rows", columns=nulls, control=identifier(names.control_schema))
 
 
 def _value(column: Column, treated: ViewColumn | None, rows: _Rows) -> Sql:
@@ -71,7 +110,24 @@ def _grants(names: Names, table: TableName) -> Sql:
     )
 
 
-def _rows(grants: Sql, table: TableName, rows: RowFilter) -> _Rows:
+def _rows(names: Names, comment: ViewComment) -> _Rows:
+    table, rows, grants = comment.table, comment.protection.rows, _grants(names, comment.table)
+    assert rows
+    if rows.parent:
+        key_view = identifier(names.data_schema, key_view_name(*rows.parent))
+        column = identifier(f"as_{comment.protection.key_kind}")
+        keys = fill("parents_keys", column=column, key_view=key_view)
+        return _among(
+            fill("holds_all_rows", grants=grants), [private_column("key", *rows.columns)], keys
+        )
+    if len(rows.columns) > 1:
+        column, anything = literal(rows.stored), combination_key([None] * len(rows.columns))
+        all_rows = fill(
+            "holds_any_combination", grants=grants, column=column, any=literal(anything)
+        )
+        return _among(
+            all_rows, rows.patterns, fill("granted_combinations", grants=grants, column=column)
+        )
     if rows.column is None:
         holds = fill("holds_table_name", grants=grants, record_type=literal(table.table))
         return _Rows(holds, _flag("granted", holds), holds)
@@ -83,6 +139,17 @@ def _rows(grants: Sql, table: TableName, rows: RowFilter) -> _Rows:
     # The match alone would give the same rows. But a planner that saw the very test of the CASE
     # in the WHERE could take it as proven, and drop the guard.
     return _Rows(_any(all_rows, record_type), match, _any(all_rows, match.found))
+
+
+def _among(all_rows: Sql, key_columns: Iterable[str], keys: Sql) -> _Rows:
+    """A reader who lacks all rows sees those of which some key column is among `keys`."""
+    own = list(map(_of_copy, key_columns))
+    matches = [_flag("all_rows", all_rows)]
+    matches += [_keyed(f"granted_{number}", key, keys) for number, key in enumerate(own)]
+    joins, found = zip(*matches, strict=True)
+    match = _Match(Sql("\n".join(joins)), _any(*found))
+    plain = _any(all_rows, *(fill("key_among", key=key, keys=keys) for key in own))
+    return _Rows(plain, match, _any(all_rows, *found[1:]))
 
 
 def _keyed(name: str, key: Sql, keys: Sql) -> _Match:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
-from glueshift.object_names import RECORD_TYPE, CopyName, Names, Relation
+from glueshift.object_names import CopyName, Names, Relation, is_private_column, stem_of_key_view
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.existing import Column, Copy, Existing, View
 from glueshift.table_names import TableName
@@ -61,18 +61,20 @@ def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
     }
     # A view of ours over one of these copies is this table's, whatever its name and comment.
     expected = {view}.union(*(dependents[at] for at in our_copies))
-    views, copies = [], []
+    views, copies, key_views = [], [], {}
     for at, (kind, owner, text) in relations.items():
         ours = owner == names.sync_user and at.schema not in foreign
         comment = ViewComment.parse(text, (c.name for c in columns[at])) if ours else None
         if at in our_copies and ours:
             copies.append((at, our_copies[at], storage_of(kind)))
+        elif ours and at.schema == names.data_schema and stem_of_key_view(at.name) == stem:
+            key_views[at] = tuple(dependents[at])
         elif ours and kind == "v" and (comment.table == table if comment else at in expected):
             views.append(View(at, tuple(columns[at]), comment, tuple(dependents[at])))
         elif (at == view or at in our_copies) and at.schema not in foreign:
             holder = f"the view of {comment.table}" if comment else f"owned by {owner}"
             taken.append(f"{at.schema}.{at.name} is {holder}. {_remedy(names, at.schema)}")
-    our_views = {view.relation for view in views}
+    our_views = {view.relation for view in views} | key_views.keys()
     return Existing(
         frozenset(schemas.keys() - foreign),
         tuple(views),
@@ -80,12 +82,13 @@ def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
             Copy(
                 copy,
                 storage,
-                tuple(column for column in columns[at] if column.name != RECORD_TYPE),
+                tuple(column for column in columns[at] if not is_private_column(column.name)),
                 tuple(other for other in dependents[at] if other not in our_views),
             )
             for at, copy, storage in copies
         ),
         tuple(taken),
+        {at.name: children for at, children in key_views.items()},
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glueshift.errors import ConflictError, PermanentError, TransientError, UnrefreshableError
 from glueshift.object_names import CopyName
@@ -61,6 +61,8 @@ class Reconciler:
         while True:
             try:
                 existing = inspect(self.connection, target.table, target.glue_database)
+                if parent := target.policy.restrictions.rows.parent:
+                    existing = replace(existing, parent=inspect(self.connection, parent.table))
                 planned = plan(target, existing, known)
                 for step in planned.steps:
                     if not isinstance(step, Build | Refresh):
@@ -99,7 +101,7 @@ class Reconciler:
         connection, history = self.connection, self.renderer.history(step, self.clock())
         statements = self.renderer.statements(step)
         creates = isinstance(step, CreateSchema) or (
-            isinstance(step, Publish) and step.how == "create"
+            isinstance(step, Publish) and step.how == "create" and not step.key_views
         )
         with connection.transaction() if history or len(statements) > 1 else nullcontext():
             # First: an INSERT may queue behind other queries, and must not hold the view meanwhile.

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from glueshift.errors import PermanentError
-from glueshift.object_names import CopyName, Relation
+from glueshift.object_names import CopyName, Relation, stem_of_key_view
 from glueshift.warehouse.connection import Connection
 from glueshift.warehouse.control_schema import stored_relations
+from glueshift.warehouse.enforcement import no_keys
 from glueshift.warehouse.migrations import is_installed
 from glueshift.warehouse.reconciler import TimeLeft
 from glueshift.warehouse.sql import (
@@ -41,10 +42,14 @@ def plan_removal(admin: Connection) -> Removal:
     dependents = {Relation(*row) for row in admin.run("our_schemas_dependents", *scope)} - ours
     schemas = sorted(name for (name,) in admin.run("our_schemas", *scope))
     parts = deployment_parts(names)
+    key_views = [at for at in views if at.schema == names.data_schema]
     return Removal(
         data=[
             fill("disable_login", **parts),
-            *views.values(),
+            # Key views may read each other, so all are emptied before any is dropped.
+            *(fill("replace_view", view=relation(at), query=no_keys(names)) for at in key_views),
+            *(drop for at, drop in views.items() if at not in key_views),
+            *(views[at] for at in key_views),
             *copies.values(),
             *(fill("drop_schema", schema=identifier(s)) for s in schemas if s not in kept),
         ],
@@ -140,6 +145,8 @@ def _sort_contents(
             continue  # Redshift's own, and dropped with its materialized view
         if at in stored:
             control[at] = as_view if kind == "v" else as_table
+        elif owner == names.sync_user and schema == names.data_schema and stem_of_key_view(name):
+            views[at] = as_view
         elif owner != names.sync_user or (schema == names.data_schema and not CopyName.parse(name)):
             strangers.append(at)
         elif schema != names.data_schema:

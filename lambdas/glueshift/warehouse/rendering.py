@@ -4,18 +4,24 @@ import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from glueshift.catalog.types import Scalar
 from glueshift.object_names import CopyName, Names
-from glueshift.planning.desired import CopyColumn, Field
-from glueshift.planning.steps import Build, CreateSchema, DropCopy, DropView, Publish, Refresh, Step
+from glueshift.planning.steps import (
+    Build,
+    CreateSchema,
+    DropCopy,
+    DropView,
+    KeyView,
+    Publish,
+    Refresh,
+    Step,
+)
 from glueshift.protection import CLOSED, Protection
 from glueshift.table_names import TableName
-from glueshift.warehouse.enforcement import view_query
+from glueshift.warehouse.copy_columns import copy_columns
+from glueshift.warehouse.enforcement import keys_query, no_keys, view_query
 from glueshift.warehouse.sql import (
     Sql,
     Statement,
-    aliased,
-    cast,
     comma,
     deployment_parts,
     fill,
@@ -65,6 +71,10 @@ class Renderer:
                 return [self._statement("refresh", copy=self._copy(copy))]
             case Publish():
                 return self._publish(step)
+            case KeyView(name, how):
+                view = identifier(self.names.data_schema, name)
+                template = {"create": "create_view", "empty": "replace_view", "drop": "drop_view"}
+                return [self._statement(template[how], view=view, query=no_keys(self.names))]
             case DropView(_, view):
                 return [self._statement("drop_view", view=relation(view))]
             case DropCopy(copy, storage):
@@ -87,8 +97,7 @@ class Renderer:
             f"build_{shape.storage}",
             copy=self._copy(step.copy),
             layout=Sql(" ".join(layout)),
-            columns=comma(map(_copy_column, shape.columns)),
-            record_type=_record_type(step.table, shape.record_type),
+            columns=copy_columns(step.table, shape),
             source=identifier(self.names.external_schema(shape.glue_database), step.table.table),
         )
 
@@ -108,6 +117,12 @@ class Renderer:
             statements.append(self._statement("grant_view", view=view))
         comment = literal(step.comment.to_json())
         statements.append(self._statement("comment_view", view=view, comment=comment))
+        for name in step.key_views:
+            view, query = (
+                identifier(self.names.data_schema, name),
+                keys_query(self.names, name, step.comment),
+            )
+            statements.append(self._statement("replace_view", view=view, query=query))
         return statements
 
     def _record(
@@ -127,22 +142,3 @@ def _json_lists(names: list[str]) -> list[str]:
     if len(text := json.dumps(names)) <= _MAX_VARCHAR_BYTES:
         return [text]
     return [*_json_lists(names[: len(names) // 2]), *_json_lists(names[len(names) // 2 :])]
-
-
-def _copy_column(column: CopyColumn) -> Sql:
-    # Glue's types are lossy for Iceberg, so a column is cast only when it has to be.
-    value = identifier("source", *column.source.path)
-    return aliased(cast(value, column.type) if column.cast else value, column.name)
-
-
-def _record_type(table: TableName, field: Field | None) -> Sql:
-    if field is None:
-        return fill("record_type_of_other", value=literal(table.table))
-    assert isinstance(field.type, Scalar)
-    kind = field.type.redshift
-    value = identifier("source", *field.path)
-    if "char" in kind:
-        return fill("record_type_of_text", value=value)
-    if len(field.path) > 1:
-        value = cast(value, kind)
-    return fill(f"record_type_of_{kind if kind in ('boolean', 'date') else 'other'}", value=value)

@@ -1,0 +1,67 @@
+"""Child tables: which keys can be compared, and the key views through which a child reads them.
+
+A key view lists the keys of the parent's rows that the reader sees. Its name and columns never
+change, so a child that depends on it blocks neither the parent's rebuild nor its removal. The
+parent redefines it in the transaction of each change to its query view.
+"""
+
+from glueshift.object_names import key_view_name
+from glueshift.planning.desired import MISSING_KEY, Hold, Serve, State
+from glueshift.planning.existing import Existing
+from glueshift.planning.steps import KeyView, Step
+from glueshift.row_filter import RowFilter
+
+_WHOLE_NUMBERS = {"integer", "decimal"}
+
+
+def judge_parent(goal: Serve, parent: Existing) -> Hold | str | None:
+    """A Hold if the child must close; else why only all-rows grants count for now, if so."""
+    assert goal.rows.parent
+    (on,), (table, column) = goal.rows.columns, goal.rows.parent
+    offers = (view.comment.protection.offers for view in parent.views if view.comment)
+    kind = next((offered[column] for offered in offers if column in offered), None)
+    if kind is None:
+        return (
+            f"Its parent {table} is missing, closed or still being built, so only grants of all "
+            "its own rows count for now."
+        )
+    if kind == goal.key_kind or {kind, goal.key_kind} <= _WHOLE_NUMBERS:
+        return None
+    why = "is missing" if kind == MISSING_KEY else f"is {kind}, where {on!r} is {goal.key_kind}"
+    return Hold(
+        State.FAILED,
+        f"Its key cannot be compared with its parent's: {column!r} of {table} {why}. So it is "
+        "closed. Correct `follows`, or give both columns one type in the catalog.",
+        closed=True,
+    )
+
+
+def parents_key_view(rows: RowFilter, parent: Existing | None) -> list[Step]:
+    """A child that comes first makes it, empty, so that its own view can be made."""
+    if not (rows.parent and parent):
+        return []
+    name = key_view_name(*rows.parent)
+    return [] if name in parent.key_views else [KeyView(name, "create")]
+
+
+def unhook(existing: Existing) -> list[Step]:
+    """Frees the copies of a table that has no query view, or is about to lose it."""
+    return [KeyView(name, "empty") for name in existing.key_views if existing.copies]
+
+
+def drop_unused(existing: Existing, kept: set[str]) -> list[Step]:
+    unused = (name for name, children in existing.key_views.items() if not children)
+    return [KeyView(name, "drop") for name in unused if name not in kept]
+
+
+def drop_parents(existing: Existing) -> list[Step]:
+    """The last child of a parent that is gone takes the key view with it."""
+    parent = existing.parent
+    if parent is None or parent.views or parent.copies:
+        return []
+    views = {view.relation for view in existing.views}
+    return [
+        KeyView(name, "drop")
+        for name, children in parent.key_views.items()
+        if all(child in views or child.name in existing.key_views for child in children)
+    ]
