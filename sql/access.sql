@@ -7,6 +7,12 @@ SELECT CAST(usename AS TEXT), CAST(usesysid AS BIGINT), usesuper FROM pg_user;
 -- name: role_holders
 SELECT CAST(user_name AS TEXT) FROM svv_user_grants WHERE role_name = %s;
 
+-- name: roles_of_user
+SELECT CAST(role_name AS TEXT) FROM svv_user_grants WHERE user_name = %s;
+
+-- name: nested_roles
+SELECT CAST(role_name AS TEXT), CAST(granted_role_name AS TEXT) FROM svv_role_grants;
+
 -- name: confer_role
 GRANT ROLE {reader} TO {users};
 
@@ -180,7 +186,7 @@ LIMIT {limit} OFFSET {offset};
 WITH marked AS (
     SELECT
         logged.*, (user_name = of_user OR user_id = of_user_id) AS is_theirs,
-        {selects_table} AS is_on_table
+        ({selects_table} OR table_name IN ({scopes})) AS is_on_table
     FROM ({timed_log}) AS logged
     CROSS JOIN ({selection}) AS asked
     WHERE of_group IN ('', group_name)
@@ -214,7 +220,7 @@ SELECT
     action, user_name, user_id, group_name, table_name, all_rows, record_type_column, record_type,
     expires_at, origin, combination
 FROM ({timed_log}) AS logged
-WHERE changed_at <= %s AND table_name IN (%s, %s, '')
+WHERE changed_at <= %s AND table_name IN ({scopes}, '')
 ORDER BY change_id, action, group_name, user_name, user_id, table_name, all_rows,
     record_type_column, record_type;
 
@@ -243,6 +249,9 @@ FROM (
 ) AS changes
 WHERE recency = 1
 ORDER BY part;
+
+-- name: filters_ever
+SELECT DISTINCT table_name, record_type_column FROM {history}.view_changes;
 
 -- name: find_view
 SELECT CAST(n.nspname AS TEXT)

@@ -41,6 +41,7 @@ class GrantJson(TypedDict):
 class GrantStatusJson(GrantJson):
     status: str
     why: str | None
+    through: str | None  # in a report on a child, the ancestor that the grant is counted on
 
 
 class HeldGrantJson(GrantStatusJson):
@@ -70,9 +71,35 @@ class MemberJson(TypedDict):
 class RowsJson(TypedDict):
     all_rows: bool
     record_types: list[str]
+    combinations: list[dict[str, str | None]]
 
 
-class ReaderJson(RowsJson):
+class InheritedJson(RowsJson):
+    """The rows of an ancestor that a reader sees."""
+
+    table: str
+    record_type_column: str | None
+
+
+class SightJson(RowsJson):
+    """The rows that grants on the table itself open, and what comes through its ancestors."""
+
+    inherited: list[InheritedJson]
+
+
+class FollowsJson(TypedDict):
+    table: str
+    on: str
+    parent_column: str
+
+
+class FilterJson(TypedDict):
+    record_type_column: str | None
+    record_type_columns: list[str]
+    follows: FollowsJson | None
+
+
+class ReaderJson(SightJson):
     user: str
     grants: list[GrantStatusJson]
     dropped: bool
@@ -156,20 +183,18 @@ class AuditReply(Paged, Noted):
     entries: list[EntryJson]
 
 
-class AsOfReply(Paged, Noted):
+class AsOfReply(FilterJson, Paged, Noted):
     table: str
     as_of: str
     why_empty: str | None
-    record_type_column: str | None
     columns: list[str]
     readers: list[ReaderJson]
 
 
-class ExplainReply(RowsJson, Noted):
+class ExplainReply(FilterJson, SightJson, Noted):
     user: str
     table: str
     view: str | None
-    record_type_column: str | None
     columns: list[str]
     grants: list[GrantStatusJson]
     why_empty: list[str]

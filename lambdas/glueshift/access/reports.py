@@ -6,11 +6,12 @@ Each runs inside `Store.reading`, so it sees one state.
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from itertools import chain, islice
+from itertools import islice
 
 from glueshift.access import replies
 from glueshift.access.checks import known_scopes, rename_notes
 from glueshift.access.model import (
+    Combination,
     Grant,
     Scope,
     Selection,
@@ -21,16 +22,16 @@ from glueshift.access.model import (
     near_match,
     spell_time,
 )
+from glueshift.access.reach import reach
 from glueshift.access.store import Store
 from glueshift.access.visibility import (
-    ACTIVE,
     NO_VIEW,
+    Chain,
+    Status,
     Statuses,
     ViewFault,
     replay,
     status_json,
-    status_on,
-    visible_rows,
 )
 from glueshift.errors import InvalidInputError
 from glueshift.paging import PAGE_ROWS, Cursor, fitting, next_cursor, offset_in, piece
@@ -80,36 +81,46 @@ def groups(store: Store, selection: Selection, cursor: Cursor | None) -> replies
 
 def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
     users, now = store.users(), store.now()
-    users.find(user)
-    view_name, view = store.view_name(table), store.view(table)
+    found = users.find(user)
+    view_name, chain = store.view_name(table), Chain(table, store.views(table))
+    selection = users.select(UserName(user), Scope(table.database, table))
+    statuses, view = reach(store, users, selection), chain.view
     if not view_name and view is not NO_VIEW and ViewFault.GONE not in view.faults:
         view = replace(view, faults=(ViewFault.MISSING, *view.faults))  # dropped by hand
-    selection = users.select(UserName(user), Scope(table.database, table))
-    held, now_is = store.grants_reaching(selection), Statuses(users, now, {table: view}, table)
-    statuses = {grant: now_is.of(grant) for grant in held}
-    active = [grant for grant in held if statuses[grant] is ACTIVE]
-    names = [*(g.holder for g in held), *(member.user for member in store.members(selection))]
+        idle = Status("dormant", view.fault)
+        statuses = {grant: idle if it.active else it for grant, it in statuses.items()}
+    active = [(grant, status) for grant, status in statuses.items() if status.active]
+    members = store.members(selection)
 
     why = [f"{fault.capitalize()}. See `glueshift status`." for fault in view.faults]
-    if not held:
-        why.append(f"No grant gives {user!r} this table.")
+    if not statuses:
+        above = "".join(f", or {ancestor}" for ancestor in chain.tables[1:])
+        why.append(f"No grant gives {user!r} this table{above}.")
     elif not active:
         why += sorted({f"A grant is {s.name}: {s.why}." for s in set(statuses.values())})
-    if user not in store.role_holders() | users.superusers:
+    if user not in users.superusers and not store.may_query(user):
         role = store.connection.names.reader_role
         why.append(f"{user!r} has no role {role}, so the view is refused. Any grant confers it.")
         active = []
+    notes = rename_notes([*(g.holder for g in statuses), *(m.user for m in members)], users)
+    notes += _cut_note(chain)
+    holders = {grant.holder for grant, _ in active}
+    notes += [
+        f"The membership of {m.group.name!r} expires at {spell_time(m.expires_at)}."
+        for m in members
+        if m.user == found and m.group in holders and m.expires_at and m.expires_at > now
+    ]
     return {
         "user": user,
         "table": str(table),
         "view": view_name,
-        "record_type_column": view.record_type_column,
-        **visible_rows(active),
+        **chain.filter_json(),
+        **chain.sight(active),
         "columns": view.enforced.shown if active else [],
         "grants": [status_json(grant, status) for grant, status in statuses.items()],
         "why_empty": why,
         "superuser": user in users.superusers,
-        "notes": rename_notes(names, users),
+        "notes": notes,
     }
 
 
@@ -120,12 +131,19 @@ def audit(
     first, skip = cursor or Cursor(0, 0)
     users = store.users()
     selection = users.by_id_too(selection)
-    log = store.audit_log(selection, since, until, first, range(skip, skip + PAGE_ROWS + 1))
+    above = _ancestors_ever(store, selection.scope) if selection.user and selection.scope else []
+    scopes = [Scope(table.database, one) for table in above for one in (table, None)]
+    log = store.audit_log(selection, scopes, since, until, first, range(skip, skip + PAGE_ROWS + 1))
     page, notes = fitting(map(replies.entry_json, log)), []
     if not cursor:
         _require_known(store, selection, users)
     if selection.scope and not log:
         notes = _unknown_table_note(store, selection.scope)
+    if above:
+        notes.append(
+            f"Rows of {selection.scope} come, or once came, through {', '.join(map(str, above))}. "
+            "Entries there are listed too, whether or not it followed them at the time."
+        )
     if selection.user_id:  # entries under another name were matched by id
         names = sorted({entry["user"] or "" for entry in page} - {""})
         notes += rename_notes((User(name, selection.user_id) for name in names), users)
@@ -141,19 +159,21 @@ def as_of(
 ) -> replies.AsOfReply:
     if at > store.now():
         raise InvalidInputError(f"{spell_time(at)} is in the future. Give a past time, in UTC.")
-    view, users, log = store.view(table, at), store.users(), list(store.history(table, at))
-    held = replay(log, lambda grant: status_on(grant, table, view, at) is ACTIVE)
+    chain, users = Chain(table, store.views(table, at)), store.users()
+    view, log = chain.view, list(store.history(chain.scopes, at))
+    held = replay(log, lambda grant: chain.status(grant, at).active, at)
     if only_user:
         _require_known(store, Selection(only_user), users)
         user_id = users.ids.get(only_user)
         held = {u: its for u, its in held.items() if u.name == only_user or u.id == user_id}
     # Pages count grants, since one reader may have more than a page holds.
     offset = cursor.skip if cursor else 0
-    page = fitting(_readers(held, users, offset))
+    page = fitting(_readers(held, chain, at, users, offset))
     sent = offset + sum(len(reader["grants"]) for reader in page)
     total = sum(len(grants) for its in held.values() for grants in its)
 
     notes = _unknown_table_note(store, Scope(table.database, table)) if view is NO_VIEW else []
+    notes += _cut_note(chain)
     if renames := rename_notes(held, users):
         notes += [*renames, "Redshift does not tell when a user was renamed."]
     notes += [
@@ -164,7 +184,7 @@ def as_of(
         "table": str(table),
         "as_of": spell_time(at),
         "why_empty": view.fault,
-        "record_type_column": view.record_type_column,
+        **chain.filter_json(),
         "columns": view.recorded.shown,
         "readers": page,
         "next": next_cursor(0, sent, total),  # the past does not change
@@ -173,18 +193,19 @@ def as_of(
 
 
 def _readers(
-    held: dict[User, list[list[Grant]]], users: Users, skip: int
+    held: dict[User, list[list[Grant]]], chain: Chain, at: datetime, users: Users, skip: int
 ) -> Iterator[replies.ReaderJson]:
     """After the first `skip` grants. A reader with very many comes in pieces."""
     for user in sorted(held):
         count = sum(map(len, held[user]))
         while skip < count:
-            grants = list(islice(chain(*held[user]), skip, None))
-            # A record type is there twice: in its grant, and in the reader's own list.
-            rows = piece((status_json(grant, ACTIVE), grant.record_type) for grant in grants)
+            grants = islice((grant for its in held[user] for grant in its), skip, None)
+            active = [(grant, chain.status(grant, at)) for grant in grants]
+            # Its values are there twice: in a grant, and in the reader's own list.
+            rows = piece((status_json(grant, status), _values(grant)) for grant, status in active)
             yield {
                 "user": user.name,
-                **visible_rows(grants[: len(rows)]),
+                **chain.sight(active[: len(rows)]),
                 "grants": [described for described, _ in rows],
                 "dropped": users.is_dropped(user),
                 "renamed_to": users.renamed_to(user),
@@ -192,6 +213,27 @@ def _readers(
             }
             skip += len(rows)
         skip -= count
+
+
+def _values(grant: Grant) -> object:
+    return grant.rows.where if isinstance(grant.rows, Combination) else grant.record_type
+
+
+def _cut_note(chain: Chain) -> list[str]:
+    return [f"{chain.cut}. Grants there and above open nothing here."] if chain.cut else []
+
+
+def _ancestors_ever(store: Store, scope: Scope) -> list[TableName]:
+    links = store.parents_ever()
+
+    def within(table: TableName) -> bool:
+        return table.database == scope.database and scope.table in (None, table)
+
+    ancestors, found = set[TableName](), {parent for child, parent in links if within(child)}
+    while found:
+        ancestors |= found
+        found = {parent for child, parent in links if child in found} - ancestors
+    return sorted(table for table in ancestors if not within(table))
 
 
 def _require_known(store: Store, selection: Selection, users: Users) -> None:

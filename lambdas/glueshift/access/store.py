@@ -156,6 +156,16 @@ class Store:
         role = self.connection.names.reader_role
         return {name for (name,) in self.connection.run("role_holders", role)}
 
+    def may_query(self, user: str) -> bool:
+        """Does the user hold the reader role, directly or through other roles?"""
+        roles, found = set[str](), {name for (name,) in self.connection.run("roles_of_user", user)}
+        reader = self.connection.names.reader_role
+        nested = self.connection.run("nested_roles") if found and reader not in found else []
+        while found:
+            roles |= found
+            found = {inner for outer, inner in nested if outer in found} - roles
+        return reader in roles
+
     def grants(self, selection: Selection, page: range | None = None) -> list[Grant]:
         """Those that bear on the selection: a group's for its members, and DB.* for its tables."""
         rows = self.connection.run(
@@ -214,7 +224,20 @@ class Store:
         return {name for (name,) in rows}
 
     def views(self, only: TableName | None, at: datetime = LATEST) -> dict[TableName, View]:
-        """How each view stood. Columns are read only where one table is asked for."""
+        """How each view stood; or one table's and its ancestors', with their columns."""
+        views = self._views(only, at)
+        while only in views and (parent := views[only].parent) and parent.table not in views:
+            only = parent.table
+            views |= self._views(only, at)
+        return views
+
+    def parents_ever(self) -> set[tuple[TableName, TableName]]:
+        """Each child, with each parent that it has had."""
+        filters = self.connection.run("filters_ever")
+        parents = ((name, RowFilter.from_stored(stored).parent) for name, stored in filters)
+        return {(TableName.parse(name), parent.table) for name, parent in parents if parent}
+
+    def _views(self, only: TableName | None, at: datetime) -> dict[TableName, View]:
         run, table, time = self.connection.run, str(only or ""), _naive(at)
         all_closed = run("closed_at", time, time)
         by_deploy = {name for (name,) in run("closed_by_deploy_at", time, time)}
@@ -260,15 +283,28 @@ class Store:
         return relation(Relation(schemas[0][1], name.name)) if schemas else None
 
     def audit_log(
-        self, selection: Selection, since: datetime, until: datetime, first: int, page: range
+        self,
+        selection: Selection,
+        ancestors: Iterable[Scope],
+        since: datetime,
+        until: datetime,
+        first: int,
+        page: range,
     ) -> list[LoggedEntry]:
-        """The page counts its entries from the change `first`."""
+        """The page counts its entries from the change `first`.
+
+        For one user's access to a table, entries on its `ancestors` count as on the table.
+        """
+        of_access = selection.user and selection.scope
+        scopes = sorted(map(str, {selection.scope, *ancestors})) if of_access else []
         rows = self.connection.run(
-            "audit_of_access" if selection.user and selection.scope else "audit",
+            "audit_of_access" if of_access else "audit",
+            *scopes,
             *_parameters(selection),
             first,
             _naive(since),
             _naive(until),
+            scopes=placeholders(len(scopes)),
             **_window(page),
             **self._fragments(),
         )
@@ -282,10 +318,16 @@ class Store:
             for change_id, time, request, actor, reason, *rest in rows
         ]
 
-    def history(self, table: TableName, until: datetime) -> Iterator[AuditEntry]:
-        """Every entry that bears on who could read the table, oldest first."""
-        scopes = str(table), str(Scope(table.database, None))
-        rows = self.connection.run("history_of_access", _naive(until), *scopes, **self._fragments())
+    def history(self, scopes: Iterable[Scope], until: datetime) -> Iterator[AuditEntry]:
+        """Every entry on these or on a membership, oldest first."""
+        names = sorted(map(str, scopes))
+        rows = self.connection.run(
+            "history_of_access",
+            _naive(until),
+            *names,
+            scopes=placeholders(len(names)),
+            **self._fragments(),
+        )
         return map(_entry, rows)
 
     def last_change(self) -> tuple[int, datetime]:

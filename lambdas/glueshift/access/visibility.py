@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from glueshift.access.model import (
     ALL_ROWS,
     AllRows,
     AuditEntry,
+    Combination,
     Grant,
     Granted,
     GrantKey,
@@ -19,16 +20,26 @@ from glueshift.access.model import (
     Holder,
     Joined,
     Left,
+    Membership,
     RecordType,
     Revoked,
     Rows,
+    Scope,
     User,
     Users,
     spell_time,
 )
-from glueshift.access.replies import GrantStatusJson, HeldGrantJson, RowsJson, grant_json
+from glueshift.access.replies import (
+    FilterJson,
+    GrantStatusJson,
+    HeldGrantJson,
+    InheritedJson,
+    RowsJson,
+    SightJson,
+    grant_json,
+)
 from glueshift.protection import CLOSED, Protection
-from glueshift.row_filter import RowFilter
+from glueshift.row_filter import Parent, RowFilter
 from glueshift.table_names import TableName
 
 
@@ -59,14 +70,19 @@ class View:
         return CLOSED if self.faults else self.recorded
 
     @property
-    def record_type_column(self) -> str | None:
-        return self.recorded.rows.column if self.recorded.rows else None
+    def parent(self) -> Parent | None:
+        return self.recorded.rows.parent if self.recorded.rows else None
 
 
 @dataclass(frozen=True)
 class Status:
     name: Literal["active", "expired", "dormant"]
     why: str | None = None
+    through: TableName | None = None  # the ancestor whose rows the grant opens, for a child
+
+    @property
+    def active(self) -> bool:
+        return self.name == "active"
 
 
 NO_VIEW = View(CLOSED, (ViewFault.MISSING,))
@@ -76,25 +92,98 @@ _DROPPED = Status(
 )
 
 
-def status_on(grant: Grant, table: TableName, view: View, at: datetime) -> Status:
-    return _expired(grant, at) or _unexpired_status(grant, table, view)
+class _Link(NamedTuple):
+    table: TableName
+    view: View
+    scopes: tuple[Scope, Scope]  # of the grants that are on it
+    cut: str | None  # why its rows open none of the chain's first table
+
+
+class Chain:
+    """A table, then its parent and so on up, as their views stand."""
+
+    def __init__(self, table: TableName, views: Mapping[TableName, View]) -> None:
+        self.table, self.view = table, views.get(table, NO_VIEW)
+        self._links = [_Link(table, self.view, _scopes(table), None)]
+        cut = self.view.fault
+        # Views change one at a time, so for a moment two may follow each other.
+        while (parent := self._links[-1].view.parent) and parent.table not in self.tables:
+            view = views.get(parent.table, NO_VIEW)
+            cut = cut or _why_cut(self._links[-1].table, parent, view)
+            self._links.append(_Link(parent.table, view, _scopes(parent.table), cut))
+        self.cut = None if self.view.faults else cut  # why an open child lacks an ancestor's rows
+
+    @property
+    def tables(self) -> list[TableName]:
+        return [link.table for link in self._links]
+
+    @property
+    def scopes(self) -> set[Scope]:
+        return {scope for link in self._links for scope in link.scopes}
+
+    def status(self, grant: Grant, at: datetime) -> Status:
+        """A grant on DB.* is on several links. The nearest that it opens gives the most rows."""
+        if expired := _expired(grant, at):
+            return expired
+        status = Status("dormant", "it is on another table")
+        for link in self._links:
+            if grant.scope in link.scopes:
+                why = link.cut or _why_dormant(grant.rows, link.table, link.view)
+                through = None if link.table == self.table else link.table
+                if not why:
+                    return Status("active", None, through) if through else ACTIVE
+                status = Status("dormant", why, through)
+        return status
+
+    def filter_json(self) -> FilterJson:
+        by = self.view.recorded.rows or RowFilter()
+        return {
+            "record_type_column": by.column,
+            "record_type_columns": [] if by.parent else list(by.columns),
+            "follows": {
+                "table": str(by.parent.table),
+                "on": by.columns[0],
+                "parent_column": by.parent.column,
+            }
+            if by.parent
+            else None,
+        }
+
+    def sight(self, active: Sequence[tuple[Grant, Status]]) -> SightJson:
+        """What these grants add up to. All of a parent's rows may not reach all of a child's."""
+        inherited: list[InheritedJson] = [
+            {
+                "table": str(link.table),
+                "record_type_column": link.view.recorded.rows and link.view.recorded.rows.column,
+                **_rows(grants),
+            }
+            for link in self._links[1:]
+            if (grants := [grant for grant, status in active if status.through == link.table])
+        ]
+        own = [grant for grant, status in active if not status.through]
+        return {**_rows(own), "inherited": inherited}
 
 
 class Statuses:
-    """The status of any grant now. One on DB.* is active if it opens any table, or else `only`."""
+    """The status of any grant now. One on DB.* is active if it opens any table.
+
+    With `only`, it is a grant's status for that table, which may come through its ancestors.
+    """
 
     def __init__(
         self, users: Users, now: datetime, views: Mapping[TableName, View], only: TableName | None
     ) -> None:
-        self._users, self._now, self._views, self._only = users, now, views, only
+        self._users, self._now, self._views = users, now, views
+        self._chain = Chain(only, views) if only else None
+        self._scopes = self._chain.scopes if self._chain else set()
 
     @cached_property
     def _keys(self) -> set[tuple[str, Rows | RowFilter]]:
-        """What opens some table of each database: all rows, any value of a column, or one name."""
+        """What opens some table of each database: all rows, any values of a filter, or one name."""
         keys: set[tuple[str, Rows | RowFilter]] = set()
         for table, view in self._views.items():
             if by := view.enforced.rows:
-                key = by if by.column else RecordType(by, table.table)
+                key = by if by.columns else RecordType(by, table.table)
                 keys |= {(table.database, ALL_ROWS), (table.database, key)}
         return keys
 
@@ -109,10 +198,13 @@ class Statuses:
             return _DROPPED
         if expired := _expired(grant, self._now):
             return expired
-        if table := grant.scope.table or self._only:
-            return _unexpired_status(grant, table, self._views.get(table, NO_VIEW))
+        if self._chain and grant.scope in self._scopes:
+            return self._chain.status(grant, self._now)
         rows = grant.rows
-        key = rows.filter if isinstance(rows, RecordType) and rows.filter.column else rows
+        if table := grant.scope.table:
+            why_dormant = _why_dormant(rows, table, self._views.get(table, NO_VIEW))
+            return Status("dormant", why_dormant) if why_dormant else ACTIVE
+        key = rows if isinstance(rows, AllRows) or not rows.filter.columns else rows.filter
         if (grant.scope.database, key) in self._keys:
             return ACTIVE
         return Status("dormant", "it opens no table of the database")
@@ -123,20 +215,20 @@ class Statuses:
 
 
 def status_json(grant: Grant, status: Status) -> GrantStatusJson:
-    return {**grant_json(grant), "status": status.name, "why": status.why}
+    through = str(status.through) if status.through else None
+    return {**grant_json(grant), "status": status.name, "why": status.why, "through": through}
 
 
-def visible_rows(active: Sequence[Grant]) -> RowsJson:
-    """What these active grants add up to."""
-    return {
-        # Where the record type is the table's name, every row has it.
-        "all_rows": any(isinstance(g.rows, AllRows) or not g.rows.filter.columns for g in active),
-        "record_types": sorted({g.rows.value for g in active if isinstance(g.rows, RecordType)}),
-    }
+def ended(membership: Membership, at: datetime) -> Status | None:
+    """The status of the group's grants for this member, if the membership has run out."""
+    if (end := membership.expires_at) and end <= at:
+        why = f"the membership of {membership.group.name!r} expired at {spell_time(end)}"
+        return Status("expired", why)
+    return None
 
 
 def replay(
-    log: Iterable[AuditEntry], counts: Callable[[Grant], bool]
+    log: Iterable[AuditEntry], counts: Callable[[Grant], bool], at: datetime
 ) -> dict[User, list[list[Grant]]]:
     """Each user's grants that count at the end of the log: their own list, and each group's."""
     grants: dict[GrantKey, Grant] = {}
@@ -147,9 +239,9 @@ def replay(
                 grants[grant.key] = grant
             case Revoked(grant):
                 grants.pop(grant.key, None)
-            case Joined(membership):
+            case Joined(membership) if not ended(membership, at):
                 members[membership.group].add(membership.user)
-            case Left(membership):
+            case Joined(membership) | Left(membership):
                 members[membership.group].discard(membership.user)
     by_holder: dict[Holder, list[Grant]] = defaultdict(list)
     for grant in filter(counts, grants.values()):
@@ -161,20 +253,45 @@ def replay(
     return held
 
 
+def _rows(active: Sequence[Grant]) -> RowsJson:
+    rows = dict.fromkeys(grant.rows for grant in active)
+    return {
+        # Where the record type is the table's name, every row has it.
+        "all_rows": any(isinstance(one, AllRows) or not one.filter.columns for one in rows),
+        "record_types": sorted({one.value for one in rows if isinstance(one, RecordType)}),
+        "combinations": [one.where for one in rows if isinstance(one, Combination)],
+    }
+
+
+def _scopes(table: TableName) -> tuple[Scope, Scope]:
+    return Scope(table.database, table), Scope(table.database, None)
+
+
 def _expired(grant: Grant, at: datetime) -> Status | None:
     if grant.expires_at and grant.expired(at):
         return Status("expired", f"it expired at {spell_time(grant.expires_at)}")
     return None
 
 
-def _unexpired_status(grant: Grant, table: TableName, view: View) -> Status:
-    rows, by = grant.rows, view.enforced.rows
+def _why_cut(child: TableName, parent: Parent, view: View) -> str | None:
+    if view.faults:
+        return f"{child} follows {parent.table}, which gives no rows ({view.fault})"
+    if parent.column not in view.recorded.offers:
+        return f"{child} follows {parent.table}, which does not offer its key {parent.column} yet"
+    return None
+
+
+def _why_dormant(rows: Rows, table: TableName, view: View) -> str | None:
+    by = view.enforced.rows
     if by is None:
-        return Status("dormant", view.fault)
+        return view.fault
     if isinstance(rows, AllRows):
-        return ACTIVE
+        return None
+    if by.parent:
+        return f"{table} follows {by.parent.table}, so only a grant of all rows counts on it"
     if rows.filter != by:
-        return Status("dormant", f"it is for {rows.filter}, but the record-type column is {by}")
-    if isinstance(rows, RecordType) and by.column is None and rows.value != table.table:
-        return Status("dormant", f"the table's only record type is its name, {table.table}")
-    return ACTIVE
+        columns = "columns are" if len(by.columns) > 1 else "column is"
+        return f"it is for {rows.filter}, but the record-type {columns} {by}"
+    if isinstance(rows, RecordType) and not by.columns and rows.value != table.table:
+        return f"the table's only record type is its name, {table.table}"
+    return None

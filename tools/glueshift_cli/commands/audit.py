@@ -1,6 +1,7 @@
 """Commands that answer an auditor."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -8,10 +9,12 @@ from glueshift_cli.files.spreadsheet import print_csv
 from glueshift_cli.options import json_option, with_remote
 from glueshift_cli.output import (
     describe_grant,
+    describe_where,
     new_console,
     print_json,
     print_table,
     quoted,
+    rows_of,
     say,
     say_notes,
     warn,
@@ -23,6 +26,9 @@ _ENTRY = (
     *("record_type_column", "expires_at", "reason", "claimed_actor", "request_id"),
 )
 _READER = ("user", "all_rows", "record_type", "record_type_column", "group", "granted_on")
+# These come last, and a table for the terminal leaves out those that are empty.
+_LATER = ("role", "db_group", "everyone", "where")
+_THROUGH = ("through", "through_rows")
 
 
 @click.command()
@@ -36,17 +42,15 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
     if as_json:
         print_json(reply)
         return
-    if reply["all_rows"]:
-        say(f"{user} sees all rows of {reply['view']}.")
-    elif reply["record_types"]:
-        column, values = reply["record_type_column"], ", ".join(map(quoted, reply["record_types"]))
-        say(f"{user} sees the rows of {reply['view']} where {column} is: {values}")
-    else:
-        say(f"{user} sees no rows of {reply['table']}.")
+    for line in list(_sight(reply)) or [f"{user} sees no rows of {reply['table']}."]:
+        say(line)
+    if follows := reply.get("follows"):
+        say(f"{reply['table']} {_following(follows, 'follows')}.")
     if reply["columns"]:
         say(f"Columns: {', '.join(reply['columns'])}")
     for grant in reply["grants"]:
-        say(f"Grant: {describe_grant(grant)}")
+        through = f" through {grant['through']}" if grant.get("through") else ""
+        say(f"Grant{through}: {describe_grant(grant)}")
     for why in reply["why_empty"]:
         say(why)
     if reply["superuser"]:
@@ -76,13 +80,40 @@ def audit(remote: Remote, form: str, as_csv: bool, as_json: bool, **filters: str
         print_json(reply | {"readers": _whole(reply["readers"])} if past else reply)
         return
     if past:
-        _print(form, (*_READER, "expires_at", "dropped"), _reader_rows(reply))
+        _print(form, (*_READER, "expires_at", "dropped"), (*_LATER, *_THROUGH), _reader_rows(reply))
         if form == "table":
             state = reply["why_empty"] or f"its columns were {', '.join(reply['columns'])}"
             say(f"{reply['table']} at {reply['as_of']}: {state}.")
+            if follows := reply.get("follows"):
+                say(
+                    f"It {_following(follows, 'followed')}. Where `through` names a table, the "
+                    "reader saw only the rows that belonged to its `through_rows`."
+                )
     else:
-        _print(form, _ENTRY, reply["entries"])
+        _print(form, _ENTRY, _LATER, reply["entries"])
     say_notes(reply, warn)
+
+
+def _sight(reply: Json) -> Iterator[str]:
+    sees = f"{reply['user']} sees"
+    if reply["all_rows"]:
+        yield f"{sees} all rows of {reply['view']}."
+        return
+    if condition := _condition(reply):
+        yield f"{sees} the rows of {reply['view']} where {condition}"
+    for above in reply.get("inherited", ()):
+        which = "." if above["all_rows"] else f" where {_condition(above)}"
+        yield f"{sees} the rows of {reply['view']} that belong to a row of {above['table']}{which}"
+
+
+def _condition(rows: Json) -> str:
+    if values := rows["record_types"]:
+        return f"{rows['record_type_column']} is: {', '.join(map(quoted, values))}"
+    return " or ".join(f"({describe_where(where)})" for where in rows.get("combinations", ()))
+
+
+def _following(follows: Json, verb: str) -> str:
+    return f"{verb} {follows['table']}, by {follows['on']} = its {follows['parent_column']}"
 
 
 def _whole(pieces: list[Json]) -> list[Json]:
@@ -93,22 +124,45 @@ def _whole(pieces: list[Json]) -> list[Json]:
             readers.append(piece)
             continue
         reader = readers[-1]
-        reader["all_rows"] |= piece["all_rows"]
-        reader["record_types"] = sorted({*reader["record_types"], *piece["record_types"]})
+        _add_rows(reader, piece)
         reader["grants"] += piece["grants"]
+        for above in piece.get("inherited", ()):
+            if same := [one for one in reader["inherited"] if one["table"] == above["table"]]:
+                _add_rows(same[0], above)
+            else:
+                reader["inherited"].append(above)
     return readers
+
+
+def _add_rows(rows: Json, more: Json) -> None:
+    rows["all_rows"] |= more["all_rows"]
+    rows["record_types"] = sorted({*rows["record_types"], *more["record_types"]})
+    if more.get("combinations"):
+        both = (*rows["combinations"], *more["combinations"])
+        rows["combinations"] = list({tuple(where.items()): where for where in both}.values())
 
 
 def _reader_rows(reply: Json) -> list[Json]:
     return [
-        grant | {"user": reader["user"], "dropped": reader["dropped"], "granted_on": grant["table"]}
+        _on_this_table(grant)
+        | {"user": reader["user"], "dropped": reader["dropped"], "granted_on": grant["table"]}
         for reader in reply["readers"]
         for grant in reader["grants"]
     ]
 
 
-def _print(form: str, headers: Sequence[str], records: list[Json]) -> None:
-    rows = [[_cell(record[key]) for key in headers] for record in records]
+def _on_this_table(grant: Json) -> Json:
+    """All rows of a parent are not all rows of its child, and its columns are not the child's."""
+    if not grant.get("through"):
+        return grant
+    blank = dict.fromkeys(("all_rows", "record_type", "record_type_column", "where"))
+    return grant | blank | {"through_rows": rows_of(grant)}
+
+
+def _print(form: str, first: Sequence[str], later: Sequence[str], records: list[Json]) -> None:
+    used = (key for key in later if form == "csv" or any(one.get(key) for one in records))
+    headers = [*first, *used]
+    rows = [[_cell(record.get(key)) for key in headers] for record in records]
     if form == "csv":
         print_csv(headers, rows)
     else:
@@ -116,6 +170,8 @@ def _print(form: str, headers: Sequence[str], records: list[Json]) -> None:
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
     if isinstance(value, bool):
         return "true" if value else ""
     return "" if value is None else str(value)

@@ -13,6 +13,7 @@ from glueshift.config import Config, load_config, parse_config
 from glueshift.errors import InvalidInputError
 from glueshift.planning.desired import State
 from glueshift.sync.forecast import Forecast, Outcome
+from glueshift_cli.access_forecast import AccessForecast
 from glueshift_cli.deployed import Deployed
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
@@ -52,11 +53,14 @@ def plan(file: Path | None, with_sql: bool, as_json: bool) -> None:
     forecast = Forecast(config, catalog, deployed.entries(), deployed.inspect, time.time())
     with progress("Planning") as report:
         outcomes = [o for o in forecast.outcomes(report) if o.state != State.GONE or o.sql]
-    dormant = deployed.going_dormant(outcomes)
+    access = AccessForecast(config, outcomes, deployed.grants)
+    dormant, let_in = access.going_dormant(), access.let_in()
     warnings = forecast.warnings + (_local_changes(config) if remote and not file else [])
     if as_json:
         tables = list(map(_as_json, outcomes))
-        print_json({"tables": tables, "warnings": warnings, "dormant_grants": dormant})
+        print_json(
+            {"tables": tables, "warnings": warnings, "dormant_grants": dormant, "let_in": let_in}
+        )
         return
     say(f"Plan for {origin}.")
     _print(outcomes, with_sql)
@@ -64,6 +68,11 @@ def plan(file: Path | None, with_sql: bool, as_json: bool) -> None:
         say(f"Warning: {warning}")
     for grant in dormant:
         say(f"Warning: a grant would go dormant: {describe_grant(grant)}")
+    for grant in let_in:
+        say(
+            f"Warning: {grant['opens']} would follow {grant['through']}, "
+            f"and so let in: {describe_grant(grant)}"
+        )
 
 
 def _subject(file: Path | None) -> tuple[Config, Remote | None, str]:
