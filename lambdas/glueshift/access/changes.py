@@ -33,6 +33,7 @@ from glueshift.access.model import (
     near_match,
     spell_time,
 )
+from glueshift.access.reach import remaining
 from glueshift.access.replies import grant_json
 from glueshift.access.requests import RequestedGrant, RequestedRows
 from glueshift.access.store import Store
@@ -74,7 +75,7 @@ def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> rep
     notes += mirror.commit(store, by, list(map(Granted, added)), [holder]).notes
     return {
         "added": list(map(grant_json, added)),
-        "remaining": _remaining(store, selection, statuses),
+        "remaining": remaining(store, holders.users, selection),
         "notes": list(dict.fromkeys(notes)),
     }
 
@@ -103,10 +104,9 @@ def revoke(
         values = {g.record_type for g in on_scope if g.record_type}
         absent = (value for value in rows.record_types if value not in values)
         notes += hinted({v: f"There was no grant of {v!r} to revoke." for v in absent}, values)
-    statuses = Statuses(holders.users, store.now(), store.views(scope.table), scope.table)
     return {
         "removed": list(map(grant_json, removed)),
-        "remaining": _remaining(store, holders.users.select(holder, scope), statuses),
+        "remaining": remaining(store, holders.users, holders.users.select(holder, scope)),
         "notes": notes,
     }
 
@@ -153,14 +153,6 @@ def close_or_reopen(
         if fault is not ViewFault.CLOSED_BY_COMMAND
     ]
     return {"table": str(table), "changed": changed, "notes": notes}
-
-
-def _remaining(
-    store: Store, selection: Selection, statuses: Statuses
-) -> list[replies.HeldGrantJson]:
-    """What still lets the holder in, or would once the table is there."""
-    described = map(statuses.describe, store.grants_reaching(selection))
-    return [one for one in described if one["status"] != "expired"]
 
 
 def _superuser_note(holder: HolderName, users: Users) -> list[str]:

@@ -154,7 +154,7 @@ class Chain:
         inherited: list[InheritedJson] = [
             {
                 "table": str(link.table),
-                "record_type_column": link.view.recorded.rows and link.view.recorded.rows.column,
+                "record_type_column": (link.view.recorded.rows or RowFilter()).column,
                 **_rows(grants),
             }
             for link in self._links[1:]
