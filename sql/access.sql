@@ -7,12 +7,6 @@ SELECT CAST(usename AS TEXT), CAST(usesysid AS BIGINT), usesuper FROM pg_user;
 -- name: role_holders
 SELECT CAST(user_name AS TEXT) FROM svv_user_grants WHERE role_name = %s;
 
--- name: roles_of_user
-SELECT CAST(role_name AS TEXT) FROM svv_user_grants WHERE user_name = %s;
-
--- name: nested_roles
-SELECT CAST(role_name AS TEXT), CAST(granted_role_name AS TEXT) FROM svv_role_grants;
-
 -- name: confer_role
 GRANT ROLE {reader} TO {users};
 

@@ -21,6 +21,7 @@ from glueshift.access.model import (
     Left,
     Membership,
     Revoked,
+    Scope,
     Selection,
     User,
     Users,
@@ -135,6 +136,38 @@ def lag_notes(given: Iterable[Holder | HolderName], interval: int | None) -> lis
         "Members are copied from Redshift. Someone who is removed there keeps this access for up "
         f"to {counted(interval // 60, 'minute')}, or until you run `glueshift roles sync`."
     ]
+
+
+def behind_notes(
+    store: Store,
+    directory: Directory,
+    user: User,
+    members: Iterable[Membership],
+    scopes: set[Scope],
+) -> list[str]:
+    """Where the next mirroring will change what the user holds on these scopes."""
+    mirrored, notes = {member.group for member in members if member.user == user}, []
+    for group in sorted(_grant_counts(store), key=lambda group: group.stored):
+        inside = user.id in directory.ids_in(group)
+        if inside == (group in mirrored):
+            continue
+        if not any(grant.scope in scopes for grant in store.grants(Selection(group=group.stored))):
+            continue
+        where = (
+            "among those who hold the reader role" if group == EVERYONE else f"in {label(group)}"
+        )
+        if not inside:
+            notes.append(
+                f"{user.name!r} is no longer {where}, but keeps its grants until the next "
+                "`glueshift roles sync`."
+            )
+        elif user.id in {departed.id for departed in store.departed()}:
+            notes.append(f"{user.name!r} is {where}, but was offboarded, and so lacks its grants.")
+        else:
+            notes.append(
+                f"{user.name!r} is {where}, and gets its grants at the next `glueshift roles sync`."
+            )
+    return notes
 
 
 def still_in_notes(user: str, groups: Sequence[Group]) -> list[str]:

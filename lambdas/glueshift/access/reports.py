@@ -8,9 +8,10 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from glueshift.access import replies
+from glueshift.access import mirror, replies
 from glueshift.access.checks import known_scopes, rename_notes
 from glueshift.access.model import (
+    EVERYONE,
     Combination,
     Grant,
     Scope,
@@ -90,7 +91,7 @@ def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
         idle = Status("dormant", view.fault)
         statuses = {grant: idle if it.active else it for grant, it in statuses.items()}
     active = [(grant, status) for grant, status in statuses.items() if status.active]
-    members = store.members(selection)
+    members, directory = store.members(selection), mirror.Directory.read(store)
 
     why = [f"{fault.capitalize()}. See `glueshift status`." for fault in view.faults]
     if not statuses:
@@ -98,12 +99,13 @@ def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
         why.append(f"No grant gives {user!r} this table{above}.")
     elif not active:
         why += sorted({f"A grant is {s.name}: {s.why}." for s in set(statuses.values())})
-    if user not in users.superusers and not store.may_query(user):
+    if user not in users.superusers and found.id not in directory.ids_in(EVERYONE):
         role = store.connection.names.reader_role
         why.append(f"{user!r} has no role {role}, so the view is refused. Any grant confers it.")
         active = []
     notes = rename_notes([*(g.holder for g in statuses), *(m.user for m in members)], users)
     notes += _cut_note(chain)
+    notes += mirror.behind_notes(store, directory, found, members, chain.scopes)
     holders = {grant.holder for grant, _ in active}
     notes += [
         f"The membership of {m.group.name!r} expires at {spell_time(m.expires_at)}."

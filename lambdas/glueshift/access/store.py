@@ -156,16 +156,6 @@ class Store:
         role = self.connection.names.reader_role
         return {name for (name,) in self.connection.run("role_holders", role)}
 
-    def may_query(self, user: str) -> bool:
-        """Does the user hold the reader role, directly or through other roles?"""
-        roles, found = set[str](), {name for (name,) in self.connection.run("roles_of_user", user)}
-        reader = self.connection.names.reader_role
-        nested = self.connection.run("nested_roles") if found and reader not in found else []
-        while found:
-            roles |= found
-            found = {inner for outer, inner in nested if outer in found} - roles
-        return reader in roles
-
     def grants(self, selection: Selection, page: range | None = None) -> list[Grant]:
         """Those that bear on the selection: a group's for its members, and DB.* for its tables."""
         rows = self.connection.run(
