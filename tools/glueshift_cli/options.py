@@ -21,6 +21,17 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 reason_option = click.option("--reason", default="", help="Why, for the audit log.")
 
 
+def holder_filters(command: Command) -> Command:
+    """Beside --user and --group. One that is not given is None, and so is left out of a payload."""
+    for option in (
+        click.option("--everyone", is_flag=True, default=None, help="Only everyone's."),
+        click.option("--db-group", help="Only this Redshift group's."),
+        click.option("--role", help="Only this Redshift role's."),
+    ):
+        command = option(command)
+    return command
+
+
 def target_options(command: Command) -> Command:
     """Which deployment to talk to. They may come before the command's name, or after it."""
     for name, text in (

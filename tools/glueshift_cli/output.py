@@ -81,14 +81,31 @@ def say_notes(reply: Mapping[str, Any], tell: Callable[[str], None] = say) -> No
 def rows_of(grant: Mapping[str, Any]) -> str:
     if grant["all_rows"]:
         return "all rows"
+    if where := grant.get("where"):
+        return describe_where(where)
     return f"{grant['record_type_column']} = {quoted(grant['record_type'])}"
 
 
+def describe_where(where: Mapping[str, str | None]) -> str:
+    """`any channel` cannot be mistaken for `channel = any`, which is a value."""
+    return " and ".join(
+        f"any {column}" if value is None else f"{column} = {quoted(value)}"
+        for column, value in where.items()
+    )
+
+
+def holder_of(grant: Mapping[str, Any]) -> str:
+    """Of a grant or a payload. A deployment older than the command sends only user and group."""
+    for key, kind in (("group", "group"), ("role", "role"), ("db_group", "Redshift group")):
+        if name := grant.get(key):
+            return f"{kind} {name}"
+    return "everyone" if grant.get("everyone") else str(grant["user"])
+
+
 def describe_grant(grant: Mapping[str, Any]) -> str:
-    holder = grant["user"] or f"group {grant['group']}"
     until = f", until {grant['expires_at']}" if grant["expires_at"] else ""
     idle = f" ({grant['status']}: {grant['why']})" if grant.get("why") else ""
-    return f"{holder} on {grant['table']}, {rows_of(grant)}{until}{idle}"
+    return f"{holder_of(grant)} on {grant['table']}, {rows_of(grant)}{until}{idle}"
 
 
 def report_change(reply: Mapping[str, Any], as_json: bool, lines: Sequence[str]) -> None:

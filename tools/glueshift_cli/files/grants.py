@@ -1,25 +1,30 @@
 """The grants file: from CSV to the rows of a payload, and back."""
 
+import csv
 import io
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import cast
 
 from glueshift.access.bulk import MAX_ROWS, Faults, too_many
 from glueshift.access.model import near_match, parse_scope
-from glueshift.access.requests import NEVER
+from glueshift.access.requests import HOLDER_KEYS, NEVER, holder_fault
 from glueshift.errors import InvalidInputError
 from glueshift_cli.files.dates import iso_spelling
 from glueshift_cli.files.spreadsheet import read_cell, read_rows
 from glueshift_cli.remote import Json
 
-COLUMNS = ("user", "table", "record_type", "all_rows", "group", "record_type_column", "expires_at")
+_ALWAYS_EXPORTED = ("user", "table", "record_type", "all_rows", "group", "record_type_column")
+COLUMNS = (*_ALWAYS_EXPORTED, "role", "db_group", "everyone", "any", "expires_at")
 
+# Each filter column has a column of its own, so that a cell is one value and has no syntax.
+_WHERE = "where:"
+_WHERE_HEADING = re.compile(r"where\s*[:. ](.*)", re.IGNORECASE | re.DOTALL)
 _NOTE = "(note)"
 _HEADINGS = {column.replace("_", ""): column for column in COLUMNS} | dict.fromkeys(
     ("comment", "comments", "note", "notes", "remarks", "description", "reason", "ticket"), _NOTE
@@ -55,11 +60,41 @@ def read_grants(file: Path) -> list[Json]:
 
 def export_grants(grants: list[Json]) -> tuple[list[str], list[list[str]]]:
     """Headers and rows for `print_csv`, from what the `list` action returns."""
+    cells = list(map(_cells, grants))
+    used = {column for row in cells for column in row}
     # Without expires_at, a line of three cells can be added to the file by hand.
-    expiring = any(grant["expires_at"] for grant in grants)
-    headers = [column for column in COLUMNS if expiring or column != "expires_at"]
-    rows = [["true" if g[key] is True else g[key] or "" for key in headers] for g in grants]
-    return headers, sorted(rows)
+    headers = [column for column in COLUMNS if column in used or column in _ALWAYS_EXPORTED]
+    at = sum(column not in ("any", "expires_at") for column in headers)
+    headers[at:at] = sorted(used.difference(COLUMNS))
+    return headers, sorted([row.get(column, "") for column in headers] for row in cells)
+
+
+def _cells(grant: Json) -> dict[str, str]:
+    """Those that are not blank."""
+    cells = {key: "true" if v is True else v for key in COLUMNS if (v := grant.get(key))}
+    for column, value in (grant.get("where") or {}).items():
+        name = _spell_name(column)
+        if value is not None:
+            cells[_WHERE + name] = value
+        else:
+            cells["any"] = f"{cells['any']}, {name}" if "any" in cells else name
+    return cells
+
+
+def _spell_name(column: str) -> str:
+    return column if re.fullmatch(r"\w+", column) else '"' + column.replace('"', '""') + '"'
+
+
+@lru_cache(maxsize=1024)
+def _read_names(text: str) -> list[str]:
+    """Columns with commas between them. One in double quotes may hold any character."""
+    try:
+        names = next(csv.reader([text], skipinitialspace=True, strict=True))
+    except csv.Error:
+        names = []
+    if not names or not all(map(str.strip, names)):
+        raise InvalidInputError(f"{text!r:.80} does not name columns. Write it like region.")
+    return [name.lower().rstrip() for name in names]
 
 
 def _read_table(file: Path) -> list[tuple[int, list[str]]]:
@@ -91,6 +126,15 @@ def _heading(cell: str) -> str | None:
     return _HEADINGS.get(re.sub(r"[\W_]", "", cell.lower()))
 
 
+def _where_heading(cell: str) -> str | None:
+    if not (found := _WHERE_HEADING.fullmatch(cell)):
+        return None
+    name, *more = _read_names(read_cell(found[1]))
+    if more:
+        raise InvalidInputError(f"{cell!r:.80} names several columns. Give each its own heading.")
+    return _WHERE + name
+
+
 def _is_grant(header: list[str], cells: list[str]) -> bool:
     """Tells a grant from a title: it has something like DB.TABLE under `table`, and more beside."""
     tables = (
@@ -113,16 +157,21 @@ def _columns(line: int, header: list[str]) -> list[str]:
     columns: list[str] = []
     faults = Faults()
     for cell in map(str.strip, header):
-        column = _heading(cell) or ""
+        try:
+            column = _heading(cell) or _where_heading(cell) or ""
+        except InvalidInputError as error:
+            faults.add(line, f"line {line}: {error}")
+            continue
         if cell and not column:
-            hint = near_match(cell, COLUMNS) or f" The columns are {', '.join(COLUMNS)} and note."
+            known = f" The columns are {', '.join(COLUMNS)}, {_WHERE}COLUMN and note."
+            hint = near_match(cell, COLUMNS) or known
             faults.add(line, f"line {line}: unknown column {cell!r:.80}.{hint}")
-        elif column in COLUMNS and column in columns:
+        elif column not in ("", _NOTE) and column in columns:
             faults.add(line, f"line {line}: the column {column} is there twice. Keep one.")
         columns.append(column)
     faults.check()
-    for either in (("user", "group"), ("table",), ("record_type", "all_rows")):
-        if not any(column in columns for column in either):
+    for either in (HOLDER_KEYS, ("table",), ("record_type", "all_rows", "any", _WHERE)):
+        if not any(re.sub(":.*", ":", column, flags=re.DOTALL) in either for column in columns):
             faults.add(line, f"line {line}: the header has no column {either[0]}. Add it.")
     faults.check()
     return columns
@@ -148,12 +197,23 @@ def _grant(
     grant: Json = {"line": line}
     for column, cell in zip_longest(columns, cells, fillvalue=""):
         if cell and column != _NOTE and (value := read_value(column, cell)):
-            grant[column] = value
+            if column.startswith(_WHERE):
+                grant.setdefault("where", {})[column.removeprefix(_WHERE)] = [value]
+            else:
+                grant[column] = _read_names(str(value)) if column == "any" else value
     if "table" not in grant:
         raise InvalidInputError("table is blank. Fill it in, and use the header's separator.")
-    if (both := "user" in grant) == ("group" in grant):
-        raise InvalidInputError(f"give a user or a group{', but not both' * both}.")
-    if "all_rows" not in grant and "record_type" not in grant:
+    if len(holders := [key for key in HOLDER_KEYS if key in grant]) != 1:
+        raise InvalidInputError(holder_fault(holders))
+    if "where" in grant or "any" in grant:
+        if other := next((k for k in ("record_type", "record_type_column", "all_rows") if k in grant), None):
+            raise InvalidInputError(f"{other} must be blank in a row that fills where or any.")
+    elif "all_rows" not in grant and "record_type" not in grant:
+        if where := [column for column in columns if column.startswith(_WHERE)]:
+            raise InvalidInputError(
+                f"{where[0]} and the like are blank, which never means all rows. "
+                "Fill in those of the table, or record_type, or set all_rows to true."
+            )
         raise InvalidInputError(
             "record_type is blank, which never means all rows. Fill it in, or set all_rows to true."
         )
@@ -176,7 +236,7 @@ def _read_value(column: str, cell: str) -> str | bool:
         value = read_cell(cell)
         if value and column == "table":
             parse_scope(value)
-        return _flag(value) if value and column == "all_rows" else value
+        return _flag(value) if value and column in ("all_rows", "everyone") else value
     except InvalidInputError as error:
         raise InvalidInputError(f"{column}: {error}") from error
 
