@@ -101,6 +101,18 @@ class Section:
             raise self.error(f"each value of {key} must be text. Quote a key that holds a dot.")
         return dict(values)
 
+    def lists(self, key: str) -> dict[str, tuple[str, ...]]:
+        """A table whose values are each a list of text, or one text."""
+        given = self._get(key, dict, 'a table, like {"a": ["b", "c"]}', {})
+        lists = {name: v if isinstance(v, list) else [v] for name, v in given.items()}
+        for name, values in lists.items():
+            if not values or not all(isinstance(v, str) and v.strip() for v in values):
+                raise self.error(
+                    f"{key} must give {name!r:.80} text in quotes, with no blanks, "
+                    f"not {given[name]!r:.80}."
+                )
+        return {name: tuple(values) for name, values in lists.items()}
+
     def numbers(self, key: str) -> dict[str, int]:
         values = self._get(key, dict, "a table, like { a = 1 }", {})
         if not all(type(value) is int and value >= 0 for value in values.values()):

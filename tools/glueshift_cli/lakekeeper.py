@@ -131,7 +131,7 @@ def _tables(
         policy = config.policy(name)
         if entry["deleted"]:
             notes.append(f"{name} is left out: it was dropped from the catalog.")
-        elif not (policy.restrictions.rows.column or policy.conflicts) and _is_record_type(
+        elif not (policy.restrictions.rows.columns or policy.conflicts) and _is_record_type(
             name.table
         ):
             # Unlike all rows, this goes dormant if the table gets a record-type column later.
@@ -141,8 +141,8 @@ def _tables(
             tables[name] = {"table": str(name), "all_rows": True}
         else:
             why = "its name cannot be a record type"
-            if policy.restrictions.rows.column:
-                why = f"its rows are secured by {policy.restrictions.rows.column}"
+            if policy.restrictions.rows.columns:
+                why = f"its rows are secured by {policy.restrictions.rows}"
             elif policy.conflicts:
                 why = "its rules conflict"
             notes.append(

@@ -65,8 +65,7 @@ def _grant(payload: Section, run: _Runner) -> Reply:
 
 
 def _revoke(payload: Section, run: _Runner) -> Reply:
-    holder, rows = requests.read_holder(payload), requests.read_rows(payload)
-    return run.write(changes.revoke, holder, payload.parsed("table", parse_scope), rows)
+    return run.write(changes.revoke, requests.read_revoke(payload, run.config))
 
 
 def _group_add(payload: Section, run: _Runner) -> Reply:

@@ -16,6 +16,7 @@ from glueshift.access.checks import (
 )
 from glueshift.access.model import (
     CLOSE,
+    EVERYONE,
     Attribution,
     AuditEntry,
     Closure,
@@ -35,11 +36,12 @@ from glueshift.access.model import (
 )
 from glueshift.access.reach import remaining
 from glueshift.access.replies import grant_json
-from glueshift.access.requests import RequestedGrant, RequestedRows
+from glueshift.access.requests import RequestedGrant, RequestedRevoke
 from glueshift.access.store import Store
 from glueshift.access.visibility import Statuses, ViewFault
 from glueshift.errors import InvalidInputError
 from glueshift.table_names import TableName
+from glueshift.text import counted
 
 
 def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> replies.GrantReply:
@@ -52,7 +54,13 @@ def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> rep
     comparison = Comparison(holders, store.grants(selection))
     statuses = Statuses(holders.users, now, store.views(scope.table), scope.table)
     notes = _superuser_note(holder, holders.users)
-    if isinstance(holder, Group) and not store.members(selection):
+    notes += holders.namesake_notes([holder])
+    if requested[0].lone_any:
+        notes.append(
+            f"Any value of the only filter column is all rows of {scope}, and is granted as that. "
+            "It stays so if the table gets other filter columns."
+        )
+    if isinstance(holder, Group) and holder.kind == "group" and not store.members(selection):
         notes += no_members_notes([holder.name], holders.groups)
     granted, added = [], []
     for checked in map(comparison.add, requested):
@@ -80,15 +88,20 @@ def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> rep
     }
 
 
-def revoke(
-    store: Store, by: Attribution, holder: HolderName, scope: Scope, rows: RequestedRows
-) -> replies.RevokeReply:
+def revoke(store: Store, by: Attribution, requested: RequestedRevoke) -> replies.RevokeReply:
+    holder, scope, rows = requested.holder, requested.scope, requested.rows
     holders = Holders(store)
     # A user's selection has their groups' grants too.
     own = [g for g in store.grants(holders.users.select(holder)) if g.holder.kind == holder.kind]
     if not own:
         holders.require_known(holder)
     on_scope = [g for g in own if g.scope == scope]
+    # A dormant grant is named as it was made, whatever the table's filter is now.
+    if requested.misfit and not any(map(rows.worded_like, on_scope)):
+        raise InvalidInputError(
+            f"Nothing was revoked: {requested.misfit}",
+            "With no rows named, a revoke takes every grant that the holder has on it.",
+        )
     removed = rows.among(on_scope)
     mirror.commit(store, by, list(map(Revoked, removed)))
 
@@ -99,7 +112,15 @@ def revoke(
         if not hint:
             others = {g.holder for g in store.grants(Selection(scope=scope))}
             hint = near_match(holder.name, {h.name for h in others if h.kind == holder.kind})
-        notes.append(f"{holder.name!r} had no grant of its own on {scope}.{hint}")
+        who = "--everyone" if holder == EVERYONE else repr(holder.name)
+        notes.append(f"{who} had no grant of its own on {scope}.{hint}")
+        notes += holders.namesake_notes([holder])
+    elif rows.where:
+        if absent_count := len(rows.combinations()) - len(removed):
+            notes.append(
+                f"There was no grant of {counted(absent_count, 'such combination')} to revoke. "
+                "Values must be as granted: a revoke takes no value out of a grant for any."
+            )
     else:
         values = {g.record_type for g in on_scope if g.record_type}
         absent = (value for value in rows.record_types if value not in values)

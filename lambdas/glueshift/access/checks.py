@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
+from glueshift.access.mirror import Directory
 from glueshift.access.model import (
+    Combination,
     Grant,
     GrantKey,
     Group,
@@ -25,6 +27,8 @@ from glueshift.text import counted
 
 MAX_NOTES = 20  # of one kind
 _MAX_HINTS = 5  # each reads every known name, while other changes wait
+_LIKE_A_PATTERN = re.compile(r"[,;|*]|^%$")
+_NOUNS = {"group": "group", "role": "Redshift role", "db_group": "Redshift group"}
 
 
 class Holders:
@@ -39,6 +43,10 @@ class Holders:
         return self._store.group_names()
 
     @cached_property
+    def _directory(self) -> Directory:
+        return Directory.read(self._store)
+
+    @cached_property
     def _spellings(self) -> dict[str, str]:
         return {name.lower(): name for name in self.groups}
 
@@ -46,6 +54,10 @@ class Holders:
         """One that is to be given something. A group may be new, unless only in its case."""
         if not isinstance(holder, Group):
             return self.users.find(holder.name)
+        if holder.kind != "group":
+            if not self._directory.has(holder):
+                raise self._unknown(holder)
+            return holder
         spelling = self._spellings.setdefault(holder.name.lower(), holder.name)
         if holder.name != spelling and holder.name not in self.groups:
             raise InvalidInputError(
@@ -58,14 +70,40 @@ class Holders:
         """One that is to lose something: a typo must not pass for a revoke."""
         if not isinstance(holder, Group):
             self.users.find(holder.name)
-        # A group with no members and no grants ceases to exist, and repeating the call that emptied
-        # it must not fail.
-        elif holder.name not in self.groups and holder.name not in self._store.logged_names(
-            "group"
-        ):
-            raise InvalidInputError(
-                f"There is no group {holder.name!r}.{near_match(holder.name, self.groups)}"
-            )
+            return
+        known = holder.name in self.groups if holder.kind == "group" else self._directory.has(holder)
+        # A group with no members and no grants ceases to exist, and a role may be dropped.
+        # Repeating the call that took its last grant must not fail.
+        if not known and holder.stored not in self._store.logged_names("group"):
+            raise self._unknown(holder)
+
+    def namesake_notes(self, groups: Iterable[HolderName | Holder]) -> list[str]:
+        """For each of our own groups that may have been meant as a role, or a Redshift group."""
+        own = [g for g in dict.fromkeys(groups) if isinstance(g, Group) and g.kind == "group"]
+        return _few(
+            [
+                f"The group {group.name!r} is Glueshift's own, with members of its own.{hint}"
+                for group in own
+                if (hint := self._namesakes(group))
+            ]
+        )
+
+    def _unknown(self, group: Group) -> InvalidInputError:
+        hint = self._namesakes(group) or near_match(group.name, self._names(group.kind))
+        return InvalidInputError(f"There is no {_NOUNS[group.kind]} {group.name!r}.{hint}")
+
+    def _namesakes(self, group: Group) -> str:
+        return "".join(
+            f" For the {noun} {name!r}, use --{kind.replace('_', '-')} ({kind} in a file or payload)."
+            for kind, noun in _NOUNS.items()
+            for name in dict.fromkeys((group.name, group.name.lower()))
+            if kind != group.kind and name in self._names(kind)
+        )
+
+    def _names(self, kind: str) -> set[str]:
+        if kind == "group":
+            return self.groups
+        return self._directory.roles if kind == "role" else self._directory.db_groups
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +145,8 @@ class Comparison:
                 )
             return first
         before = self.unrequested.pop(key, None)
+        if requested.misfit and not before:
+            raise InvalidInputError(f"{_place(requested)}{requested.misfit}")
         after = before or Grant(*key, requested.expires_at, self._origin)
         if before and requested.sets_expiry and self.manages(before):
             after = replace(before, expires_at=requested.expires_at)
@@ -114,13 +154,21 @@ class Comparison:
         return checked
 
     def _holder(self, requested: RequestedGrant) -> Holder:
+        holder = requested.holder
+        key = (holder, requested.scope, requested.rows)
+        # A grant outlives its role, and an export that lists it must still apply.
+        if isinstance(holder, Group) and (key in self.unrequested or key in self.checked):
+            return holder
         try:
-            return self._holders.admit(requested.holder)
+            return self._holders.admit(holder)
         except InvalidInputError as error:
             if requested.line is None:
                 raise
-            where = f"line {requested.line}: {requested.holder.kind}"
-            raise InvalidInputError(f"{where}: {error}") from error
+            raise InvalidInputError(f"{_place(requested)}{holder.kind}: {error}") from error
+
+
+def _place(requested: RequestedGrant) -> str:
+    return "" if requested.line is None else f"line {requested.line}: "
 
 
 def hinted(notes: Mapping[str, str], known: Iterable[str]) -> list[str]:
@@ -149,7 +197,14 @@ def grant_notes(store: Store, granted: Sequence[Grant], statuses: Statuses) -> l
         f"{value!r} is one record type, taken literally: not a list or a pattern. "
         "Grant each value on its own, or all rows."
         for value in dict.fromkeys(grant.record_type or "" for grant in granted)
-        if re.search(r"[,;|*]|^%$", value)
+        if _LIKE_A_PATTERN.search(value)
+    ]
+    combined = (g.rows.values for g in granted if isinstance(g.rows, Combination))
+    literal += [
+        f"{value!r} is one value, taken literally: not a list or a pattern. "
+        "Grant each value on its own, or name the column with --any (any in a file or payload)."
+        for value in dict.fromkeys(value for values in combined for value in values if value)
+        if _LIKE_A_PATTERN.search(value) or value.lower() == "any"
     ]
     return _few(notes) + _few(literal)
 

@@ -1,11 +1,14 @@
 """Parses what a caller asks for. It needs no database, so it comes before any lock."""
 
 import re
+from collections.abc import Sequence
+from typing import Final
 from dataclasses import dataclass
 from datetime import datetime
 
 from glueshift.access.model import (
     ALL_ROWS,
+    EVERYONE,
     Attribution,
     Grant,
     Group,
@@ -19,6 +22,7 @@ from glueshift.access.model import (
     parse_time,
     shared,
 )
+from glueshift.access.requested_rows import Filters, RequestedRows, read_rows, read_rows_beside, storable
 from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
@@ -27,6 +31,8 @@ from glueshift.row_filter import TABLE_NAME_COLUMN, RowFilter
 from glueshift.text import byte_length
 
 NEVER = "never"
+HOLDER_KEYS = ("user", "group", "role", "db_group", "everyone")
+_NAMED_KINDS: Final = ("group", "role", "db_group")
 _MAX_NOTE_BYTES = 1024
 
 
@@ -38,19 +44,17 @@ class RequestedGrant:
     expires_at: datetime | None
     sets_expiry: bool  # if not, an expiry that exists stays: leaving one out never widens access
     line: int | None  # where it is in a list of grants
+    # Why it does not fit its table. One that is held may still be named, so that an export applies.
+    misfit: str | None = None
+    lone_any: bool = False  # all rows, asked for as any value of the only filter column
 
 
 @dataclass(frozen=True)
-class RequestedRows:
-    """A revoke may name none, and so mean any."""
-
-    all_rows: bool
-    record_types: tuple[str, ...]
-
-    def among(self, grants: list[Grant]) -> list[Grant]:
-        if values := set(self.record_types):
-            return [grant for grant in grants if grant.record_type in values]
-        return [grant for grant in grants if grant.rows == ALL_ROWS or not self.all_rows]
+class RequestedRevoke:
+    holder: HolderName
+    scope: Scope
+    rows: RequestedRows
+    misfit: str | None
 
 
 @dataclass(frozen=True)
@@ -65,13 +69,13 @@ class GrantList:
 
 def read_attribution(payload: Section, request_id: str) -> Attribution:
     actor, reason = (
-        _stored(payload, key, payload.text(key, ""), _MAX_NOTE_BYTES) for key in ("actor", "reason")
+        storable(payload, key, payload.text(key, ""), _MAX_NOTE_BYTES) for key in ("actor", "reason")
     )
     return Attribution(request_id, actor, reason)
 
 
 def read_name(payload: Section, key: str, name: str | None = None) -> str:
-    name = _stored(payload, key, payload.text(key) if name is None else name, MAX_NAME_BYTES)
+    name = storable(payload, key, payload.text(key) if name is None else name, MAX_NAME_BYTES)
     if key == "group" and (name != name.strip() or not name.isprintable()):
         raise payload.error(f"the group name {name!r} has a stray space or control character.")
     return name
@@ -84,20 +88,33 @@ def read_word(payload: Section, key: str) -> str:
 
 
 def read_selection(payload: Section, *, scoped: bool) -> Selection:
-    user, group = (read_name(payload, k) if payload.has(k) else None for k in ("user", "group"))
+    user = read_name(payload, "user") if payload.has("user") else None
+    groups = _read_groups(payload)
+    if len(groups) > 1:
+        raise payload.error(holder_fault([group.kind for group in groups]))
     scope = payload.parsed("table", parse_scope) if scoped and payload.has("table") else None
-    return Selection(user, group, scope)
+    return Selection(user, groups[0].stored if groups else None, scope)
 
 
 def read_holder(payload: Section) -> HolderName:
-    match read_selection(payload, scoped=False):
-        case Selection(user=str(user), group=None):
-            return UserName(user)
-        case Selection(user=None, group=str(group)):
-            return Group(group)
-        case Selection(user=None):
-            raise payload.error("give a user or a group.")
-    raise payload.error("give a user or a group, but not both.")
+    users = [UserName(read_name(payload, "user"))] if payload.has("user") else []
+    holders: list[HolderName] = [*users, *_read_groups(payload)]
+    if len(holders) != 1:
+        raise payload.error(holder_fault([holder.kind for holder in holders]))
+    return holders[0]
+
+
+def holder_fault(given: Sequence[str]) -> str:
+    """For none of HOLDER_KEYS, or more than one."""
+    if not given:
+        return "give a user or a group. Or give a role, a db_group or everyone."
+    first, second = (key if key == "everyone" else f"a {key}" for key in given[:2])
+    return f"give {first} or {second}, but not both."
+
+
+def _read_groups(payload: Section) -> list[Group]:
+    named = [Group(read_name(payload, kind), kind) for kind in _NAMED_KINDS if payload.has(kind)]
+    return [*named, EVERYONE] if payload.flag("everyone") else named
 
 
 def read_members(payload: Section) -> tuple[Group, tuple[str, ...]]:
@@ -107,11 +124,10 @@ def read_members(payload: Section) -> tuple[Group, tuple[str, ...]]:
     return Group(read_name(payload, "group")), users
 
 
-def read_rows(payload: Section) -> RequestedRows:
-    rows = RequestedRows(payload.flag("all_rows"), payload.texts("record_types", ()))
-    if payload.has("record_types") and not rows.record_types:
-        raise payload.error("record_types is empty. List some, or leave the key out.")
-    return _checked(payload, rows)
+def read_revoke(payload: Section, config: Config) -> RequestedRevoke:
+    holder, rows = read_holder(payload), read_rows(payload)
+    scope = payload.parsed("table", parse_scope)
+    return RequestedRevoke(holder, scope, rows, Filters(config).misfit(scope, rows))
 
 
 def read_grant_list(payload: Section) -> GrantList:
@@ -128,16 +144,16 @@ class GrantParser:
     """Reads a `grant` payload or a row of a list, and ties each record type to its row filter."""
 
     def __init__(self, config: Config) -> None:
-        self._config = config
-        self._configured: dict[Scope, RowFilter] = {}
+        self._filters = Filters(config)
 
     def payload(self, payload: Section) -> list[RequestedGrant]:
         return self._grants(payload, read_rows(payload), line=None)
 
     def row(self, row: Section, line: int) -> RequestedGrant:
         value = row.optional_text("record_type")
-        rows = _checked(row, RequestedRows(row.flag("all_rows"), (value,) if value else ()))
-        (requested,) = self._grants(row, rows, line)
+        requested, *more = self._grants(row, read_rows_beside(row, (value,) if value else ()), line)
+        if more:
+            raise row.error("a row is one grant, so give each column of where one value.")
         return requested
 
     def _grants(
@@ -147,65 +163,25 @@ class GrantParser:
         column, sets_expiry = payload.optional_text("record_type_column"), payload.has("expires_at")
         expiry = payload.parsed("expires_at", _parse_expiry) if sets_expiry else None
         payload.finish()
-        if not (rows.all_rows or rows.record_types):
-            raise payload.error("a grant needs record_types or all_rows. Blank never means all.")
+        if not (rows.all_rows or rows.record_types or rows.where):
+            raise payload.error(
+                "a grant needs record_types or all_rows, or else where. Blank never means all."
+            )
         if column and rows.all_rows:
             raise payload.error("an all_rows grant has no record_type_column.")
-        each: list[Rows] = [ALL_ROWS]
+        if column and rows.where:
+            raise payload.error("where and any name their columns, so drop record_type_column.")
+        misfit = self._filters.misfit(scope, rows, explicit=bool(column))
+        if misfit and (rows.lone_any or (rows.record_types and not column)):
+            raise payload.error(misfit)  # no export words a grant so
+        each = rows.combinations() if rows.where else [ALL_ROWS]
         if rows.record_types:
-            by = self._filter(payload, scope, column)
+            by = self._filters.of_record_type(payload, scope, column)
             each = [shared(RecordType(by, value)) for value in dict.fromkeys(rows.record_types)]
-        return [RequestedGrant(holder, scope, one, expiry, sets_expiry, line) for one in each]
-
-    def _filter(self, payload: Section, scope: Scope, column: str | None) -> RowFilter:
-        if column and column.lower().strip() == TABLE_NAME_COLUMN:
-            return shared(RowFilter())
-        if column:
-            column = _stored(payload, "record_type_column", column.lower().rstrip(), 1024)
-            return shared(RowFilter.of(column))
-        if scope not in self._configured:
-            self._configured[scope] = self._configured_filter(payload, scope)
-        return self._configured[scope]
-
-    def _configured_filter(self, payload: Section, scope: Scope) -> RowFilter:
-        if scope.table and not (policy := self._config.policy(scope.table)).conflicts:
-            return policy.restrictions.rows
-        # No one policy speaks for a database, or for a table whose rules disagree.
-        columns = sorted(
-            {
-                rule.record_type_column
-                for rule in self._config.rules
-                if rule.record_type_column
-                and (
-                    rule.match.matches(scope.table)
-                    if scope.table
-                    else rule.match.matches_database(scope.database)
-                )
-            }
-        )
-        if len(columns) > 1:
-            raise payload.error(
-                f"the rules give {scope} more than one record-type column ({', '.join(columns)}). "
-                "Say which one with record_type_column (--column)."
-            )
-        return RowFilter.of(*columns)
-
-
-def _checked(payload: Section, rows: RequestedRows) -> RequestedRows:
-    if rows.all_rows and rows.record_types:
-        raise payload.error("give record_types or all_rows, but not both.")
-    for value in rows.record_types:
-        if _stored(payload, "a record type", value, MAX_RECORD_TYPE_BYTES) != value.rstrip():
-            raise payload.error(f"the record type {value!r} ends in a space. Remove it.")
-    return rows
-
-
-def _stored(payload: Section, what: str, text: str, limit: int) -> str:
-    if re.search(r"[\x00\ud800-\udfff]", text):
-        raise payload.error(f"{what} holds a character that Redshift cannot store: {text!r:.80}.")
-    if byte_length(text) > limit:
-        raise payload.error(f"{what} is longer than {limit} bytes: {text!r:.80}.")
-    return text
+        return [
+            RequestedGrant(holder, scope, one, expiry, sets_expiry, line, misfit, rows.lone_any)
+            for one in each
+        ]
 
 
 def _parse_expiry(text: str) -> datetime | None:

@@ -1,6 +1,10 @@
 """Commands that change who may see what."""
 
+import functools
 import re
+from typing import Any
+from glueshift_cli.options import Command
+from glueshift_cli.output import holder_of
 import time
 
 import click
@@ -17,40 +21,100 @@ from glueshift_cli.output import (
 )
 from glueshift_cli.remote import Json, Remote
 
-_group_option = click.option("--group", is_flag=True, help="USER names a group.")
+_HOLDER_FLAGS = {
+    "group": "USER names one of Glueshift's groups.",
+    "role": "USER names a Redshift role. Its holders count, through nested roles too.",
+    "db_group": "USER names a Redshift group.",
+    "everyone": "Everyone who holds the reader role. Give no USER.",
+}
+
+
+def _holder_and_table(command: Command) -> Command:
+    """Pass them as `subject`, the start of a payload."""
+
+    @functools.wraps(command)
+    def run(names: tuple[str, ...], **options: Any) -> None:
+        kind, *more = [key for key in _HOLDER_FLAGS if options.pop(key)] or ["user"]
+        if more:
+            raise click.UsageError("Pass only one of --group, --role, --db-group and --everyone.")
+        if kind == "everyone" and len(names) != 1:
+            raise click.UsageError("With --everyone, give DB.TABLE and no USER.")
+        if kind != "everyone" and len(names) != 2:
+            raise click.UsageError(
+                "Give USER and DB.TABLE. Put 'DB.*' in quotes, or the shell may expand it."
+            )
+        command(subject={kind: kind == "everyone" or names[0], "table": names[-1]}, **options)
+
+    for key, text in reversed(_HOLDER_FLAGS.items()):
+        click.option(f"--{key.replace('_', '-')}", is_flag=True, help=text)(run)
+    return click.argument("names", metavar="USER DB.TABLE", nargs=-1)(run)
+
+
+def _row_options(command: Command) -> Command:
+    """Pass them as `rows`, a part of a payload. It is empty if none was given."""
+
+    @click.option("--record-type", "record_types", multiple=True, help="Repeat for more.")
+    @click.option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="A value of a filter column. Repeating a column gives each combination.",
+    )
+    @click.option(
+        "--any", "any_of", metavar="COLUMN", multiple=True, help="Every value of it, NULL included."
+    )
+    @click.option("--all-rows", is_flag=True, help="The grant of every row, NULLs included.")
+    @functools.wraps(command)
+    def run(
+        record_types: tuple[str, ...],
+        where: tuple[str, ...],
+        any_of: tuple[str, ...],
+        all_rows: bool,
+        **options: Any,
+    ) -> None:
+        if (where or any_of) and (record_types or all_rows):
+            raise click.UsageError("--where and --any go without --record-type and --all-rows.")
+        if record_types and all_rows:
+            raise click.UsageError("Pass --record-type or --all-rows, but not both.")
+        values: dict[str, list[str]] = {}
+        for pair in where:
+            column, _, value = pair.partition("=")
+            if not (column.strip() and value.strip()):
+                raise click.UsageError(
+                    f"--where takes COLUMN=VALUE, not {pair!r}. For every value, pass --any COLUMN."
+                )
+            values.setdefault(column, []).append(value)
+        rows = {"record_types": record_types, "where": values, "any": any_of, "all_rows": all_rows}
+        command(rows={key: given for key, given in rows.items() if given}, **options)
+
+    return run
 
 
 @click.command()
-@click.argument("user")
-@click.argument("table", metavar="DB.TABLE")
-@click.option("--record-type", "record_types", multiple=True, help="Repeat for more.")
-@click.option("--all-rows", is_flag=True, help="Every row, those with no record type included.")
+@_holder_and_table
+@_row_options
 @click.option("--column", help="The column that the record types belong to. Default: the rule's.")
 @click.option("--expires", help="2027-03-31, 2027-03-31T17:00:00Z, 30d or never. UTC by default.")
-@_group_option
 @reason_option
 @json_option
 @with_remote
 def grant(
     remote: Remote,
-    user: str,
-    table: str,
-    record_types: tuple[str, ...],
-    all_rows: bool,
+    subject: Json,
+    rows: Json,
     column: str | None,
     expires: str | None,
-    group: bool,
     reason: str,
     as_json: bool,
 ) -> None:
-    """Let a user see some record types of a table, or all its rows.
+    """Let a user see some rows of a table, or all of them.
 
-    'DB.*' covers every table of the database, future ones too.
+    'DB.*' covers every table of the database, future ones too. On a table with several filter
+    columns, name each with --where or --any.
     """
-    if bool(record_types) == all_rows:
-        raise click.UsageError(f"Pass --record-type or --all-rows{', but not both' * all_rows}.")
-    payload: Json = {"action": "grant", "group" if group else "user": user, "table": table}
-    payload |= {"all_rows": True} if all_rows else {"record_types": record_types}
+    if not rows:
+        raise click.UsageError("Pass --record-type or --all-rows. For several columns, --where.")
+    payload: Json = {"action": "grant", **subject, **rows}
     if column is not None:
         payload["record_type_column"] = column
     if expires is not None:
@@ -64,32 +128,21 @@ def grant(
 
 
 @click.command()
-@click.argument("user")
-@click.argument("table", metavar="DB.TABLE")
-@click.option("--record-type", "record_types", multiple=True, help="Default: every grant on it.")
-@click.option("--all-rows", is_flag=True, help="Only the all-rows grant.")
-@_group_option
+@_holder_and_table
+@_row_options
 @reason_option
 @json_option
 @with_remote
-def revoke(
-    remote: Remote,
-    user: str,
-    table: str,
-    record_types: tuple[str, ...],
-    all_rows: bool,
-    group: bool,
-    reason: str,
-    as_json: bool,
-) -> None:
-    """Take grants on a table away, and show what still lets the user in."""
-    payload: Json = {"action": "revoke", "group" if group else "user": user, "table": table}
-    payload |= {"all_rows": all_rows} | ({"record_types": record_types} if record_types else {})
-    reply = remote.change(payload, reason)
+def revoke(remote: Remote, subject: Json, rows: Json, reason: str, as_json: bool) -> None:
+    """Take grants on a table away, and show what still lets the user in.
+
+    Name the rows as they were granted. With none named, every grant on the table goes.
+    """
+    reply = remote.change({"action": "revoke", **subject, **rows}, reason)
     removed = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
     remaining = [f"Remains: {describe_grant(one)}" for one in reply["remaining"]]
     lines = (removed or ["Nothing to revoke."]) + (
-        remaining or [f"No other grant gives {user} {table}."]
+        remaining or [f"No other grant gives {holder_of(subject)} {subject['table']}."]
     )
     report_change(reply, as_json, lines)
 

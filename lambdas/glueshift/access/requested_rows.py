@@ -1,0 +1,229 @@
+"""Which rows a grant or a revoke names, and whether that fits the filter of its table."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+from glueshift.access.model import (
+    ALL_ROWS,
+    AllRows,
+    Combination,
+    Grant,
+    RecordType,
+    Rows,
+    Scope,
+    near_match,
+    shared,
+)
+from glueshift.config import Config
+from glueshift.inputs import Section
+from glueshift.object_names import MAX_RECORD_TYPE_BYTES
+from glueshift.row_filter import MAX_FILTER_COLUMNS, TABLE_NAME_COLUMN, RowFilter
+from glueshift.text import byte_length
+
+MAX_COMBINATIONS = 10_000  # in one call
+_MAX_COLUMN_BYTES = 1024
+_MAX_WHERE_COLUMN_BYTES = 255  # Glue's limit
+
+
+@dataclass(frozen=True)
+class RequestedRows:
+    """In one of three ways. A revoke may name none, and so mean any."""
+
+    all_rows: bool
+    record_types: tuple[str, ...]
+    where: Mapping[str, tuple[str | None, ...]]  # None is any value
+
+    @property
+    def where_filter(self) -> RowFilter:
+        return shared(RowFilter.of(*self.where))
+
+    @property
+    def lone_any(self) -> bool:
+        return list(self.where.values()) == [(None,)]
+
+    def combinations(self) -> list[Rows]:
+        by = self.where_filter
+        if self.lone_any:
+            return [ALL_ROWS]
+        if by.column:
+            return [shared(RecordType(by, value)) for value in self.where[by.column] if value]
+        each = product(*(self.where[column] for column in by.columns))
+        return [shared(Combination(by, values)) for values in each]
+
+    def among(self, grants: list[Grant]) -> list[Grant]:
+        if self.where:
+            named = set(self.combinations())
+            return [grant for grant in grants if grant.rows in named]
+        if values := set(self.record_types):
+            return [grant for grant in grants if grant.record_type in values]
+        return [grant for grant in grants if grant.rows == ALL_ROWS or not self.all_rows]
+
+    def worded_like(self, grant: Grant) -> bool:
+        """Could these name the grant, given the right values?"""
+        if isinstance(grant.rows, AllRows):
+            return False
+        if self.where:
+            return grant.rows.filter == self.where_filter and not self.lone_any
+        return isinstance(grant.rows, RecordType)
+
+
+class Filters:
+    """The row filters that the configuration gives a table, or the tables of a database."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._found: dict[Scope, list[RowFilter]] = {}
+
+    def of_record_type(self, payload: Section, scope: Scope, column: str | None) -> RowFilter:
+        if column and column.lower().strip() == TABLE_NAME_COLUMN:
+            return shared(RowFilter())
+        if column:
+            column = column.lower().rstrip()
+            return shared(
+                RowFilter.of(storable(payload, "record_type_column", column, _MAX_COLUMN_BYTES))
+            )
+        single = [by for by in self._of(scope) if by.column]
+        if len(single) > 1:
+            raise payload.error(
+                f"the rules give {scope} more than one record-type column "
+                f"({', '.join(map(str, single))}). Say which one with record_type_column (--column)."
+            )
+        return single[0] if single else shared(RowFilter())
+
+    def misfit(self, scope: Scope, rows: RequestedRows, *, explicit: bool = False) -> str | None:
+        """Why no new grant may be worded so. `explicit`: the record types came with a column."""
+        if not (rows.where or rows.record_types):
+            return None
+        filters = self._of(scope)
+        if scope.table and len(filters) == 1 and (parent := filters[0].parent):
+            return (
+                f"{scope} follows {parent.table}, and has no record types of its own. Use "
+                f"{parent.table} instead, or all_rows (--all-rows) for every row of {scope}."
+            )
+        if not rows.where:
+            return None if explicit else self._misfit_of_record_type(scope)
+        if rows.lone_any and (not scope.table or (rows.where_filter in filters and filters[1:])):
+            return f"any (--any) alone would open every row of {scope}. If meant, use --all-rows."
+        if rows.where_filter in filters:
+            return None
+        named = set(rows.where)
+        for by in filters:
+            if not by.parent and named < set(by.columns):
+                missing = " and ".join(column for column in by.columns if column not in named)
+                return (
+                    f"{missing} of {scope} must be named too, by a value or as any: {_form(by)}. "
+                    "A column that is left out or blank never means any."
+                )
+        if not scope.table:
+            return None  # it counts on whichever tables have these columns, future ones too
+        known = sorted({column for by in filters for column in by.columns})
+        if not known:
+            return (
+                f"the rules give {scope} no filter column, so where (--where) and any (--any) have "
+                "nothing to name. Use all_rows (--all-rows), or check the table's name."
+            )
+        unknown = min(named.difference(known), default=min(named))
+        return (
+            f"{unknown!r} is not a filter column of {scope}, which is filtered by "
+            f"{' or '.join(map(str, filters))}.{near_match(unknown, known)}"
+        )
+
+    def _misfit_of_record_type(self, scope: Scope) -> str | None:
+        filters = self._of(scope)
+        several = [by for by in filters if len(by.columns) > 1]
+        if not several or any(by.column for by in filters):
+            return None
+        return (
+            f"{scope} is filtered by {several[0]}, so a record type alone does not say which rows. "
+            f"Name each column, by a value or as any: {_form(several[0])}."
+        )
+
+    def _of(self, scope: Scope) -> list[RowFilter]:
+        if scope not in self._found:
+            self._found[scope] = sorted(set(self._configured(scope)), key=str)
+        return self._found[scope]
+
+    def _configured(self, scope: Scope) -> Iterable[RowFilter]:
+        config = self._config
+        if scope.table and not (policy := config.policy(scope.table)).conflicts:
+            return [policy.restrictions.rows]
+        # No one policy speaks for a database, or for a table whose rules disagree.
+        if scope.table:
+            rules = [config.rules[number] for number in config.rules_matching(scope.table)]
+        else:
+            rules = [rule for rule in config.rules if rule.match.matches_database(scope.database)]
+        return [rule.rows for rule in rules if rule.rows]
+
+
+def read_rows(payload: Section) -> RequestedRows:
+    record_types = payload.texts("record_types", ())
+    if payload.has("record_types") and not record_types:
+        raise payload.error("record_types is empty. List some, or leave the key out.")
+    return read_rows_beside(payload, record_types)
+
+
+def read_rows_beside(payload: Section, record_types: tuple[str, ...]) -> RequestedRows:
+    rows = RequestedRows(payload.flag("all_rows"), record_types, _read_where(payload))
+    if rows.all_rows and record_types:
+        raise payload.error("give record_types or all_rows, but not both.")
+    if rows.where and (rows.all_rows or record_types):
+        other = "all_rows" if rows.all_rows else "record_types"
+        raise payload.error(f"give where and any, or {other}, but not both.")
+    for value in record_types:
+        _check_value(payload, "record type", value)
+    return rows
+
+
+def storable(payload: Section, what: str, text: str, limit: int) -> str:
+    if re.search(r"[\x00\ud800-\udfff]", text):
+        raise payload.error(f"{what} holds a character that Redshift cannot store: {text!r:.80}.")
+    if byte_length(text) > limit:
+        raise payload.error(f"{what} is longer than {limit} bytes: {text!r:.80}.")
+    return text
+
+
+def _read_where(payload: Section) -> dict[str, tuple[str | None, ...]]:
+    given = [key for key in ("where", "any") if payload.has(key)]
+    if not given:
+        return {}
+    where: dict[str, tuple[str | None, ...]] = {}
+    for name, values in payload.lists("where").items():
+        column = _column(payload, name)
+        for value in values:
+            _check_value(payload, f"value of {column}", value)
+        where[column] = tuple(dict.fromkeys((*where.get(column, ()), *values)))
+    for column in dict.fromkeys(_column(payload, name) for name in payload.texts("any", ())):
+        if column in where:
+            raise payload.error(f"{column} has a value and is also given as any. Keep one.")
+        where[column] = (None,)
+    if not where:
+        raise payload.error(f"{given[0]} is empty. Name the table's filter columns.")
+    if len(where) > MAX_FILTER_COLUMNS:
+        raise payload.error(
+            f"a table has at most {MAX_FILTER_COLUMNS} filter columns, and this names "
+            f"{len(where)}: {', '.join(where):.200}."
+        )
+    if (count := prod(map(len, where.values()))) > MAX_COMBINATIONS:
+        raise payload.error(
+            f"these values make {count:,} combinations, and one call takes {MAX_COMBINATIONS:,}. "
+            "Use any (--any) for a column, or a grants file."
+        )
+    return where
+
+
+def _column(payload: Section, name: str) -> str:
+    if not name.strip():
+        raise payload.error("a column's name is blank. Write it like region=EU.")
+    return storable(payload, "a column's name", name.lower().rstrip(), _MAX_WHERE_COLUMN_BYTES)
+
+
+def _check_value(payload: Section, what: str, value: str) -> None:
+    if storable(payload, f"a {what}", value, MAX_RECORD_TYPE_BYTES) != value.rstrip():
+        raise payload.error(f"the {what} {value!r} ends in a space. Remove it.")
+
+
+def _form(by: RowFilter) -> str:
+    return " ".join(f"--where {column}=VALUE" for column in by.columns) + ", or --any COLUMN"
