@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from glueshift.access.model import ALL_ROWS, Grant, Group, RecordType, User, parse_scope
+from glueshift.access.model import ALL_ROWS, EVERYONE, Combination, Grant, Group, RecordType, User, parse_scope
 from glueshift.access.replies import grant_json
 from glueshift.row_filter import RowFilter
 from glueshift_cli.files.grants import export_grants, read_grants
@@ -38,6 +38,43 @@ def test_an_export_reads_back_the_same_and_holds_no_formula(
     print_csv(*export_grants([grant | {"status": "active"}]), file)
 
     assert read_grants(file) == [{"line": 2} | {key: grant[key] for key in grant if grant[key]}]
+    assert_no_formula(file)
+
+
+@settings(max_examples=300)
+@given(
+    holder=st.just(EVERYONE) | st.builds(Group, texts, st.sampled_from(["role", "db_group"])),
+    where=st.dictionaries(
+        texts.map(lambda name: name.lower().rstrip()),
+        st.none() | texts | st.sampled_from(["*", "any"]),
+        min_size=2,
+        max_size=3,
+    ),
+)
+def test_a_combination_reads_back_the_same_and_holds_no_formula(tmp_path_factory, holder, where):
+    by = RowFilter.of(*where)
+    rows = Combination(by, tuple(where[column] for column in by.columns))
+    file = tmp_path_factory.getbasetemp() / "export.csv"
+
+    print_csv(*export_grants([grant_json(Grant(holder, parse_scope("s.t"), rows))]), file)
+
+    (row,) = read_grants(file)
+    values = {column: value for column, (value,) in row.get("where", {}).items()}
+    assert values | dict.fromkeys(row.get("any", ())) == where
+    assert row[holder.kind] == (holder.name or True)
+    assert_no_formula(file)
+
+
+def test_an_export_has_only_the_added_columns_that_it_needs():
+    plain = grant_json(Grant(User("ana", 1), parse_scope("s.t"), ALL_ROWS))
+    rows = Combination(RowFilter.of("a", "b"), ("1", None))
+    added = grant_json(Grant(Group("r", "role"), parse_scope("s.t"), rows))
+    released = ["user", "table", "record_type", "all_rows", "group", "record_type_column"]
+    assert export_grants([plain]) == (released, [["ana", "s.t", "", "true", "", ""]])
+    assert export_grants([plain, added])[0] == [*released, "role", "where:a", "any"]
+
+
+def assert_no_formula(file):
     text = file.read_bytes().decode()
     for delimiter in ",;\t":
         for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter):
