@@ -34,6 +34,7 @@ ROWS = [
     (6, "EU", "*"),
     (7, "EU", "any"),
 ]
+VALUES = [str(number) for number in range(101)]
 EU_B2B = ("--where", "region=EU", "--where", "unit=b2b")
 
 
@@ -92,7 +93,7 @@ def test_one_column_is_a_plain_record_type():
         ({"any": ["region", "unit"], "all_rows": True}, "not both"),
         ({"any": ["region", "unit"], "record_type_column": "region"}, "drop record_type_column"),
         ({"any": list("abcd"), "table": "sales.*"}, "at most 3"),
-        ({"where": dict.fromkeys(BOTH.columns, [*map(str, range(101))])}, "10,201 combinations"),
+        ({"where": dict.fromkeys(BOTH.columns, VALUES)}, "10,201 combinations"),
         ({"record_types": ["EU"]}, "--where region=VALUE --where unit=VALUE"),
         ({"any": ["region"], "table": "sales.*"}, "would open every row"),
         ({"where": {"unit": "b2b"}, "table": "sales.*"}, r"region of sales.\* must be named"),

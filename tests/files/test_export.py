@@ -7,7 +7,16 @@ from datetime import UTC, datetime
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from glueshift.access.model import ALL_ROWS, EVERYONE, Combination, Grant, Group, RecordType, User, parse_scope
+from glueshift.access.model import (
+    ALL_ROWS,
+    EVERYONE,
+    Combination,
+    Grant,
+    Group,
+    RecordType,
+    User,
+    parse_scope,
+)
 from glueshift.access.replies import grant_json
 from glueshift.row_filter import RowFilter
 from glueshift_cli.files.grants import export_grants, read_grants

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Concatenate, ParamSpec
 
 from glueshift.access import bulk, changes, groups, mirror, reports, requests
-from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_scope, parse_time
+from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_time
 from glueshift.access.store import LATEST, Store
 from glueshift.config import Config
 from glueshift.inputs import Section
@@ -61,7 +61,7 @@ class _Runner:
 
 
 def _grant(payload: Section, run: _Runner) -> Reply:
-    return run.write(changes.grant, requests.GrantParser(run.config).payload(payload))
+    return run.write(changes.grant, run.config, requests.GrantParser(run.config).payload(payload))
 
 
 def _revoke(payload: Section, run: _Runner) -> Reply:

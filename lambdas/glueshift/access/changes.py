@@ -26,7 +26,6 @@ from glueshift.access.model import (
     Left,
     Offboarded,
     Revoked,
-    Scope,
     Selection,
     User,
     UserName,
@@ -39,12 +38,13 @@ from glueshift.access.replies import grant_json
 from glueshift.access.requests import RequestedGrant, RequestedRevoke
 from glueshift.access.store import Store
 from glueshift.access.visibility import Statuses, ViewFault
+from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.table_names import TableName
 from glueshift.text import counted
 
 
-def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> replies.GrantReply:
+def grant(store: Store, by: Attribution, config: Config, requested: list[RequestedGrant]) -> replies.GrantReply:
     """The grants differ only in their rows."""
     holder, scope, expires_at = requested[0].holder, requested[0].scope, requested[0].expires_at
     holders, now = Holders(store), store.now()
@@ -81,6 +81,7 @@ def grant(store: Store, by: Attribution, requested: list[RequestedGrant]) -> rep
     notes += grant_notes(store, granted, statuses)
     notes += rename_notes((g.holder for g in comparison.unrequested.values()), holders.users)
     notes += mirror.commit(store, by, list(map(Granted, added)), [holder]).notes
+    notes += mirror.lag_notes([holder], config.role_sync_interval)
     return {
         "added": list(map(grant_json, added)),
         "remaining": remaining(store, holders.users, selection),

@@ -71,7 +71,9 @@ class Holders:
         if not isinstance(holder, Group):
             self.users.find(holder.name)
             return
-        known = holder.name in self.groups if holder.kind == "group" else self._directory.has(holder)
+        known = (
+            holder.name in self.groups if holder.kind == "group" else self._directory.has(holder)
+        )
         # A group with no members and no grants ceases to exist, and a role may be dropped.
         # Repeating the call that took its last grant must not fail.
         if not known and holder.stored not in self._store.logged_names("group"):
@@ -94,7 +96,7 @@ class Holders:
 
     def _namesakes(self, group: Group) -> str:
         return "".join(
-            f" For the {noun} {name!r}, use --{kind.replace('_', '-')} ({kind} in a file or payload)."
+            f" For the {noun} {name!r}, use --{kind.replace('_', '-')} ({kind} in a payload)."
             for kind, noun in _NOUNS.items()
             for name in dict.fromkeys((group.name, group.name.lower()))
             if kind != group.kind and name in self._names(kind)

@@ -89,7 +89,8 @@ class Filters:
         if len(single) > 1:
             raise payload.error(
                 f"the rules give {scope} more than one record-type column "
-                f"({', '.join(map(str, single))}). Say which one with record_type_column (--column)."
+                f"({', '.join(map(str, single))}). "
+                "Say which one with record_type_column (--column)."
             )
         return single[0] if single else shared(RowFilter())
 

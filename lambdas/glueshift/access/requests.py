@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import Final
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Final
 
 from glueshift.access.model import (
     ALL_ROWS,
     EVERYONE,
     Attribution,
-    Grant,
     Group,
     HolderName,
     RecordType,
@@ -22,13 +21,17 @@ from glueshift.access.model import (
     parse_time,
     shared,
 )
-from glueshift.access.requested_rows import Filters, RequestedRows, read_rows, read_rows_beside, storable
+from glueshift.access.requested_rows import (
+    Filters,
+    RequestedRows,
+    read_rows,
+    read_rows_beside,
+    storable,
+)
 from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
-from glueshift.object_names import MAX_NAME_BYTES, MAX_RECORD_TYPE_BYTES
-from glueshift.row_filter import TABLE_NAME_COLUMN, RowFilter
-from glueshift.text import byte_length
+from glueshift.object_names import MAX_NAME_BYTES
 
 NEVER = "never"
 HOLDER_KEYS = ("user", "group", "role", "db_group", "everyone")
@@ -69,7 +72,8 @@ class GrantList:
 
 def read_attribution(payload: Section, request_id: str) -> Attribution:
     actor, reason = (
-        storable(payload, key, payload.text(key, ""), _MAX_NOTE_BYTES) for key in ("actor", "reason")
+        storable(payload, key, payload.text(key, ""), _MAX_NOTE_BYTES)
+        for key in ("actor", "reason")
     )
     return Attribution(request_id, actor, reason)
 
@@ -174,7 +178,7 @@ class GrantParser:
         misfit = self._filters.misfit(scope, rows, explicit=bool(column))
         if misfit and (rows.lone_any or (rows.record_types and not column)):
             raise payload.error(misfit)  # no export words a grant so
-        each = rows.combinations() if rows.where else [ALL_ROWS]
+        each: list[Rows] = rows.combinations() if rows.where else [ALL_ROWS]
         if rows.record_types:
             by = self._filters.of_record_type(payload, scope, column)
             each = [shared(RecordType(by, value)) for value in dict.fromkeys(rows.record_types)]

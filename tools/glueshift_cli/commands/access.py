@@ -2,10 +2,8 @@
 
 import functools
 import re
-from typing import Any
-from glueshift_cli.options import Command
-from glueshift_cli.output import holder_of
 import time
+from typing import Any
 
 import click
 
@@ -13,9 +11,10 @@ from glueshift.errors import GlueshiftError
 from glueshift.inputs import parse_delay
 from glueshift.text import iso_time
 from glueshift_cli.commands.roles import mirrored_holder
-from glueshift_cli.options import json_option, reason_option, with_remote
+from glueshift_cli.options import Command, json_option, reason_option, with_remote
 from glueshift_cli.output import (
     describe_grant,
+    holder_of,
     report_change,
     warn,
 )

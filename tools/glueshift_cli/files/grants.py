@@ -205,8 +205,15 @@ def _grant(
         raise InvalidInputError("table is blank. Fill it in, and use the header's separator.")
     if len(holders := [key for key in HOLDER_KEYS if key in grant]) != 1:
         raise InvalidInputError(holder_fault(holders))
+    _check_rows(grant, columns)
+    return grant
+
+
+def _check_rows(grant: Json, columns: list[str]) -> None:
     if "where" in grant or "any" in grant:
-        if other := next((k for k in ("record_type", "record_type_column", "all_rows") if k in grant), None):
+        if other := next(
+            (k for k in ("record_type", "record_type_column", "all_rows") if k in grant), None
+        ):
             raise InvalidInputError(f"{other} must be blank in a row that fills where or any.")
     elif "all_rows" not in grant and "record_type" not in grant:
         if where := [column for column in columns if column.startswith(_WHERE)]:
@@ -221,7 +228,6 @@ def _grant(
         raise InvalidInputError(
             "all_rows is true, so record_type and record_type_column must be blank."
         )
-    return grant
 
 
 def _read_value(column: str, cell: str) -> str | bool:
