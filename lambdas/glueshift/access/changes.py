@@ -44,7 +44,9 @@ from glueshift.table_names import TableName
 from glueshift.text import counted
 
 
-def grant(store: Store, by: Attribution, config: Config, requested: list[RequestedGrant]) -> replies.GrantReply:
+def grant(
+    store: Store, by: Attribution, config: Config, requested: list[RequestedGrant]
+) -> replies.GrantReply:
     """The grants differ only in their rows."""
     holder, scope, expires_at = requested[0].holder, requested[0].scope, requested[0].expires_at
     holders, now = Holders(store), store.now()
