@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from glueshift_cli.files.spreadsheet import print_csv
-from glueshift_cli.options import json_option, with_remote
+from glueshift_cli.options import holder_filters, json_option, with_remote
 from glueshift_cli.output import (
     describe_grant,
     new_console,
@@ -62,6 +62,7 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
 @click.option("--table", metavar="DB.TABLE")
 @click.option("--user")
 @click.option("--group")
+@holder_filters
 @click.option("--since", metavar="TIME", help="Like 2027-03-31 or 2027-03-31T17:00:00Z.")
 @click.option("--until", metavar="TIME")
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table")
@@ -72,8 +73,9 @@ def audit(remote: Remote, form: str, as_csv: bool, as_json: bool, **filters: str
     """Show the history of changes to access, or who could see a table at a past time."""
     form = "json" if as_json else "csv" if as_csv else form
     past = filters["as_of"] is not None
-    if past and (not filters["table"] or any(filters[key] for key in ("group", "since", "until"))):
-        raise click.UsageError("--as-of needs --table, and takes no --group, --since or --until.")
+    others = any(filters[key] for key in filters.keys() - {"as_of", "table", "user"})
+    if past and (others or not filters["table"]):
+        raise click.UsageError("--as-of needs --table, and takes no other filter than --user.")
     reply = remote.collect("readers" if past else "entries", action="audit", **filters)
     if form == "json":
         print_json(reply | {"readers": _whole(reply["readers"])} if past else reply)

@@ -11,10 +11,11 @@ from glueshift.errors import InvalidInputError
 from glueshift_cli import lakekeeper
 from glueshift_cli.files.grants import export_grants, read_grants
 from glueshift_cli.files.spreadsheet import print_csv
-from glueshift_cli.options import json_option, reason_option, with_remote
+from glueshift_cli.options import holder_filters, json_option, reason_option, with_remote
 from glueshift_cli.output import (
     counted,
     describe_grant,
+    holder_of,
     new_console,
     print_json,
     print_table,
@@ -42,6 +43,7 @@ def grants() -> None:
 @grants.command("list")
 @click.option("--user", help="This user's, those through groups included.")
 @click.option("--group", help="This group's.")
+@holder_filters
 @click.option("--table", metavar="DB.TABLE", help="Those that cover this table, or 'DB.*'.")
 @click.option(
     "--expiring",
@@ -66,11 +68,15 @@ def list_grants(remote: Remote, dormant: bool, as_json: bool, **filters: str | N
         new_console(),
         ("user", "group", "table", "rows", "expires", "status", "why"),
         [
-            (g["user"], g["group"], g["table"], rows_of(g), g["expires_at"], g["status"], g["why"])
+            (g["user"], _group(g), g["table"], rows_of(g), g["expires_at"], g["status"], g["why"])
             for g in found
         ],
     )
     say(f"{counted(len(found), 'grant')}.")
+
+
+def _group(grant: Json) -> str | None:
+    return None if grant["user"] else grant["group"] or holder_of(grant)
 
 
 @grants.command()
