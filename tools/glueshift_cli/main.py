@@ -1,4 +1,4 @@
-"""`glueshift`. Exit status: 0 done, 1 failed, 2 bad usage or input."""
+"""`glueshift`. Exit status: 0 done, 1 failed, 2 bad usage or input, 3 a plan found a difference."""
 
 from typing import Any
 

@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,25 @@ import click
 
 from glueshift.aws import aws_errors
 from glueshift.config import load_config
+from glueshift.inputs import parse_delay
+from glueshift.text import iso_time
 from glueshift_cli.remote import Remote
 
 DEFAULT_CONFIG = Path("glueshift.toml")
+DIFFERS = 3  # the exit status of a plan under --exit-code
 
 Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+exit_code_option = click.option(
+    "--exit-code", is_flag=True, help=f"Exit with status {DIFFERS} if there is a difference."
+)
+expires_option = click.option(
+    "--expires", help="2027-03-31, 2027-03-31T17:00:00Z, 30d or never. UTC by default."
+)
+output_option = click.option(
+    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="A file."
+)
 reason_option = click.option("--reason", default="", help="Why, for the audit log.")
 
 
@@ -30,6 +44,12 @@ def holder_filters(command: Command) -> Command:
     ):
         command = option(command)
     return command
+
+
+def expiry_text(expires: str) -> str:
+    """What --expires means, as a payload says it."""
+    relative = re.fullmatch(r"(\d+[smhd])+", expires)
+    return iso_time(time.time() + parse_delay(expires)) if relative else expires
 
 
 def target_options(command: Command) -> Command:

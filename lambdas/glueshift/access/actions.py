@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Concatenate, ParamSpec
 
-from glueshift.access import bulk, changes, groups, mirror, reports, requests
+from glueshift.access import bulk, changes, grant_lists, groups, mirror, reports, requests
 from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_time
+from glueshift.access.origins import Origin
 from glueshift.access.store import LATEST, Store
 from glueshift.config import Config
 from glueshift.inputs import Section
@@ -60,6 +61,9 @@ class _Runner:
         retrying(lambda: self.store.connection.set_timeout(self.seconds), attempts=2)
 
 
+_ReadList = Callable[[Section, _Runner], tuple[bulk.Compare, bulk.Listing]]
+
+
 def _grant(payload: Section, run: _Runner) -> Reply:
     return run.write(changes.grant, run.config, requests.GrantParser(run.config).payload(payload))
 
@@ -69,7 +73,9 @@ def _revoke(payload: Section, run: _Runner) -> Reply:
 
 
 def _group_add(payload: Section, run: _Runner) -> Reply:
-    return run.write(groups.add_members, *requests.read_members(payload))
+    return run.write(
+        groups.add_members, *requests.read_members(payload), groups.Expiry.read(payload)
+    )
 
 
 def _group_remove(payload: Section, run: _Runner) -> Reply:
@@ -95,9 +101,22 @@ def _upload(payload: Section, run: _Runner) -> Reply:
     return run.write(bulk.upload, upload_id, part, data)
 
 
-def _apply(payload: Section, run: _Runner) -> Reply:
-    listed = requests.read_grant_list(payload)
-    reply = run.write(bulk.apply, run.config, listed, payload.flag("allow_mass_revoke"))
+def _grant_list(payload: Section, run: _Runner) -> tuple[bulk.Compare, bulk.Listing]:
+    listed = bulk.Listing.read(payload, "grants")
+    return partial(grant_lists.compare, run.config, Origin.read(payload)), listed
+
+
+def _member_list(payload: Section, _run: _Runner) -> tuple[bulk.Compare, bulk.Listing]:
+    return groups.compare, bulk.Listing.read(payload, "members")
+
+
+def _plan(read: _ReadList, payload: Section, run: _Runner) -> Reply:
+    return run.read(bulk.plan, *read(payload, run), read_cursor(payload))
+
+
+def _apply(read: _ReadList, payload: Section, run: _Runner) -> Reply:
+    compare, listed = read(payload, run)
+    reply = run.write(bulk.apply, compare, listed, payload.flag("allow_mass_revoke"))
     if listed.upload_id:
         # Only now, since a repeat of the transaction needs it. One left behind goes after a day.
         run.store.afterwards(lambda: run.store.discard_uploads(listed.upload_id))
@@ -116,10 +135,6 @@ def _list(payload: Section, run: _Runner) -> Reply:
 def _group_list(payload: Section, run: _Runner) -> Reply:
     selection = requests.read_selection(payload, scoped=False)
     return run.read(reports.groups, selection, read_cursor(payload))
-
-
-def _plan(payload: Section, run: _Runner) -> Reply:
-    return run.read(bulk.plan, run.config, requests.read_grant_list(payload), read_cursor(payload))
 
 
 def _explain(payload: Section, run: _Runner) -> Reply:
@@ -149,10 +164,12 @@ _ACTIONS: dict[str, Callable[[Section, _Runner], Reply]] = {
     CLOSE: partial(_closure, CLOSE),
     REOPEN: partial(_closure, REOPEN),
     "upload": _upload,
-    "apply": _apply,
+    "apply": partial(_apply, _grant_list),
+    "group_apply": partial(_apply, _member_list),
     "list": _list,
     "group_list": _group_list,
-    "plan": _plan,
+    "plan": partial(_plan, _grant_list),
+    "group_plan": partial(_plan, _member_list),
     "explain": _explain,
     "audit": _audit,
 }

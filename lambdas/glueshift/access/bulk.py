@@ -1,27 +1,35 @@
-"""Many grants at once: check them all, work out the difference, and commit all or nothing."""
+"""A list of grants or of memberships: check every row, and commit the difference or nothing."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 from glueshift.access import mirror, uploads
-from glueshift.access.checks import CheckedGrant, Comparison, Holders, grant_notes, no_members_notes
+from glueshift.access.checks import hinted
 from glueshift.access.model import (
     Attribution,
     AuditEntry,
     Grant,
     Granted,
-    GrantKey,
-    Group,
-    RecordType,
+    HolderName,
+    Joined,
+    Left,
+    Membership,
     Revoked,
-    Selection,
+    UserName,
+    Users,
 )
-from glueshift.access.replies import ApplyReply, ChangeJson, PlanReply, grant_json
-from glueshift.access.requests import GrantList, GrantParser
+from glueshift.access.replies import (
+    ApplyReply,
+    ChangeJson,
+    MemberChangeJson,
+    PlanReply,
+    grant_json,
+    membership_json,
+)
+from glueshift.access.requests import read_word
 from glueshift.access.store import Store
-from glueshift.access.visibility import Statuses
-from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 from glueshift.paging import Cursor, fitting, next_cursor, offset_in
@@ -31,6 +39,25 @@ MAX_ROWS = 250_000
 MAX_FAULTS = 20
 BRAKE_MINIMUM = 10
 BRAKE_PERCENT = 25
+
+Item = Grant | Membership
+
+
+class Listing(NamedTuple):
+    """What `plan` and `apply` compare with what is held."""
+
+    upload_id: str | None
+    inline: list[object]  # parsed later, so that a row's faults are listed with its holder's
+    prune: bool
+    skip_departed: bool
+
+    @classmethod
+    def read(cls, payload: Section, key: str) -> "Listing":
+        if (both := payload.has(key)) == payload.has("upload"):
+            raise payload.error(f"give {key} or upload{', but not both' * both}.")
+        upload_id = read_word(payload, "upload") if payload.has("upload") else None
+        inline = [] if upload_id else payload.items(key)
+        return cls(upload_id, inline, payload.flag("prune"), payload.flag("skip_departed"))
 
 
 @dataclass
@@ -51,33 +78,93 @@ class Faults:
             raise InvalidInputError("Nothing was changed.", *lines, *more)
 
 
-@dataclass(frozen=True)
-class Difference:
-    added: list[Grant]
-    changed: list[Grant]  # a new expiry
-    removed: list[Grant]
+class Departures:
+    """The users in a list who have left: offboarded, or no longer in Redshift."""
+
+    def __init__(self, store: Store, users: Users, skip: bool) -> None:
+        self._users, self._skip = users, skip
+        self._offboarded = {user.name for user in store.departed() if users.is_current(user)}
+        self.offboarded: set[str] = set()
+        self.dropped: set[str] = set()  # or misspelt, which looks the same
+
+    def leaves_out(self, holder: HolderName) -> bool:
+        if not isinstance(holder, UserName) or holder.name in self._users.reserved:
+            return False
+        if holder.name not in self._users.ids:
+            self.dropped.add(holder.name)
+        elif holder.name in self._offboarded:
+            self.offboarded.add(holder.name)
+        else:
+            return False
+        return self._skip
+
+    @property
+    def returning(self) -> list[str]:
+        return [] if self._skip else sorted(self.offboarded)
+
+    @property
+    def skipped(self) -> list[str]:
+        return sorted(self.offboarded | self.dropped) if self._skip else []
+
+    def remedy(self) -> list[str]:
+        if self._skip or not self.dropped:
+            return []
+        return ["To leave dropped users out, pass --skip-departed (skip_departed in a payload)."]
+
+    def notes(self) -> list[str]:
+        """Each user is named, however many there are."""
+        offboarded = {
+            name: f"Left out {name!r}, who was offboarded."
+            if self._skip
+            else f"{name!r} was offboarded, and this list lets them back in. "
+            "To leave them out, remove their rows or pass --skip-departed."
+            for name in sorted(self.offboarded)
+        }
+        dropped = {n: f"Left out {n!r}: Redshift has no such user." for n in sorted(self.dropped)}
+        return [*offboarded.values(), *hinted(dropped, self._users.ids)]
+
+
+class Difference(NamedTuple):
+    added: Sequence[Item]
+    changed: Sequence[Item]  # a new expiry, or other origins
+    removed: Sequence[Item]
     unchanged: int
     brake: str | None
     notes: list[str]
+    departures: Departures
+
+    @property
+    def size(self) -> int:
+        return len(self.added) + len(self.changed) + len(self.removed)
+
+    def entries(self) -> Iterator[AuditEntry]:
+        for item in (*self.added, *self.changed):
+            yield Granted(item) if isinstance(item, Grant) else Joined(item)
+        for item in self.removed:
+            yield Revoked(item) if isinstance(item, Grant) else Left(item)
 
     def reply(self, offset: int = 0) -> ApplyReply:
         kinds = {"add": self.added, "change": self.changed, "remove": self.removed}
-        steps = ((kind, grant) for kind, grants in kinds.items() for grant in grants)
+        steps = ((kind, item) for kind, items in kinds.items() for item in items)
         return {
             "added": len(self.added),
             "changed": len(self.changed),
             "removed": len(self.removed),
             "unchanged": self.unchanged,
             "brake": self.brake,
-            "notes": self.notes,
+            "notes": self.departures.notes() + self.notes,
+            "returning": self.departures.returning,
+            "skipped": self.departures.skipped,
             "changes": fitting(
-                ChangeJson(change=kind, **grant_json(grant))
-                for kind, grant in islice(steps, offset, None)
+                ChangeJson(change=kind, **grant_json(item))
+                if isinstance(item, Grant)
+                else MemberChangeJson(change=kind, **membership_json(item))
+                for kind, item in islice(steps, offset, None)
             ),
         }
 
-    def __len__(self) -> int:
-        return len(self.added) + len(self.changed) + len(self.removed)
+
+Compare = Callable[[Store, Listing], Difference]
 
 
 def too_many(count: int) -> InvalidInputError:
@@ -93,104 +180,73 @@ def upload(store: Store, _by: Attribution, upload_id: str, part: int, data: str)
     return {}
 
 
-def plan(store: Store, config: Config, listed: GrantList, cursor: Cursor | None) -> PlanReply:
+def plan(store: Store, compare: Compare, listed: Listing, cursor: Cursor | None) -> PlanReply:
     change_id, _ = store.last_change()
-    offset, difference = offset_in(cursor, change_id), _difference(store, config, listed)
+    offset, difference = offset_in(cursor, change_id), compare(store, listed)
     reply = difference.reply(offset)
     end = offset + len(reply["changes"])
-    return {**reply, "next": next_cursor(change_id, end, len(difference))}
+    return {**reply, "next": next_cursor(change_id, end, difference.size)}
 
 
 def apply(
-    store: Store, by: Attribution, config: Config, listed: GrantList, allow_mass_revoke: bool
+    store: Store, by: Attribution, compare: Compare, listed: Listing, allow_mass_revoke: bool
 ) -> ApplyReply:
-    difference = _difference(store, config, listed)
+    difference = compare(store, listed)
     if difference.brake and not allow_mass_revoke:
         raise InvalidInputError(f"Nothing was changed. {difference.brake}")
-    granted = difference.added + difference.changed
-    change: list[AuditEntry] = [*map(Granted, granted), *map(Revoked, difference.removed)]
-    mirrored = mirror.commit(store, by, change, holders := {g.holder for g in difference.added})
-    difference.notes.extend(mirrored.notes + mirror.lag_notes(holders, config.role_sync_interval))
+    holders = (item.holder if isinstance(item, Grant) else item.user for item in difference.added)
+    mirrored = mirror.commit(store, by, list(difference.entries()), holders)
+    difference.notes.extend(mirrored.notes)
     return difference.reply()
 
 
-def _difference(store: Store, config: Config, listed: GrantList) -> Difference:
-    holders = Holders(store)
-    # A dropped user's grants are in no export, and open nothing: offboard removes them.
-    # A renamed user's would return with the name, so they are pruned like any other.
-    held = [g for g in store.grants(Selection()) if not holders.users.is_dropped(g.holder)]
-    comparison = Comparison(holders, held, listed.origin)
+def read_rows(
+    store: Store, listed: Listing, users: Users, take: Callable[[Section, int, Departures], None]
+) -> Departures:
+    """Hands `take` each row and its line. Raises at the end, if any row was wrong."""
     rows = uploads.unpack(store, listed.upload_id) if listed.upload_id else listed.inline
-    _add_rows(comparison, rows, GrantParser(config))
-    checked = comparison.checked.values()
-    new = [one for one in checked if one.before is None]
-    changed = [one.after for one in checked if one.before and one.before != one.after]
-    unlisted = list(filter(comparison.manages, comparison.unrequested.values()))
-    _refuse_lost_zeros(new, unlisted)
-
-    groups = {holder.name for holder, _, _ in comparison.checked if isinstance(holder, Group)}
-    with_members = {member.group.name for member in store.members(Selection())}
-    notes, now = no_members_notes(sorted(groups - with_members), with_members), store.now()
-    if granted := [one.after for one in new] + changed:
-        notes += grant_notes(store, granted, Statuses(holders.users, now, store.views(None), None))
-    expired = sum(one.stays_expired(now) for one in checked)
-    if expired:
-        notes.append(
-            f"{counted(expired, 'listed grant')} expired, and a blank expiry renews nothing. "
-            "Write a new one, or `never`."
-        )
-    if kept := sum(one.keeps_expiry for one in checked) - expired:
-        keep = "keeps its" if kept == 1 else "keep their"
-        notes.append(f"{counted(kept, 'grant')} {keep} expiry. Write `never` to lift one.")
-    if unlisted and not listed.prune:
-        are, them = ("is", "it") if len(unlisted) == 1 else ("are", "them")
-        notes.append(
-            f"{counted(len(unlisted), 'grant')} {are} not in the list. --prune would revoke {them}."
-        )
-    removed = unlisted if listed.prune else []
-    brake = _brake(len(removed), sum(map(comparison.manages, held)), empty=not checked)
-    unchanged = len(checked) - len(new) - len(changed)
-    return Difference([one.after for one in new], changed, removed, unchanged, brake, notes)
+    faults, departures = Faults(), Departures(store, users, listed.skip_departed)
+    try:
+        for number, values in enumerate(rows, 1):
+            if number > MAX_ROWS:
+                raise too_many(number)
+            line = values.get("line", number) if isinstance(values, dict) else number
+            try:
+                row = Section(f"line {line}", values)
+                take(row, row.integer("line", number), departures)
+            except InvalidInputError as error:
+                faults.add(number, str(error))
+        faults.check()
+    except InvalidInputError as error:
+        raise InvalidInputError(*str(error).split("\n"), *departures.remedy()) from error
+    return departures
 
 
-def _add_rows(comparison: Comparison, rows: Iterable[object], parser: GrantParser) -> None:
-    """Raises at the end, if any row was wrong."""
-    faults = Faults()
-    for number, values in enumerate(rows, 1):
-        if number > MAX_ROWS:
-            raise too_many(number)
-        line = values.get("line", number) if isinstance(values, dict) else number
-        try:
-            row = Section(f"line {line}", values)
-            comparison.add(parser.row(row, row.integer("line", number)))
-        except InvalidInputError as error:
-            faults.add(number, str(error))
-    faults.check()
-
-
-def _refuse_lost_zeros(new: Iterable[CheckedGrant], unlisted: list[Grant]) -> None:
-    """A spreadsheet turns 007 into 7, which may well be somebody else's record type."""
-    padded: dict[GrantKey, str] = {
-        (g.holder, g.scope, replace(g.rows, value=value.lstrip("0") or "0")): value
-        for g in unlisted
-        if isinstance(g.rows, RecordType) and (value := g.rows.value).isdigit() and value[0] == "0"
-    }
-    faults = Faults()
-    for number, one in enumerate(new if padded else ()):
-        if granted := padded.get(one.after.key):
-            faults.add(
-                number,
-                f"line {one.requested.line}: has {one.after.record_type!r} where {granted!r} is "
-                "granted, as if a spreadsheet dropped its leading zeros. Restore them, or revoke "
-                "that grant first.",
-            )
-    faults.check()
-
-
-def _brake(removed: int, held: int, *, empty: bool) -> str | None:
+def brake(noun: str, removed: int, held: int, *, empty: bool) -> str | None:
     if removed and (empty or (removed >= BRAKE_MINIMUM and removed * 100 > held * BRAKE_PERCENT)):
         return (
-            f"This would revoke {removed:,} of {counted(held, 'grant')}. "
+            f"This would revoke {removed:,} of {counted(held, noun)}. "
             "If that is meant, pass --allow-mass-revoke (allow_mass_revoke in a payload)."
         )
     return None
+
+
+def expiry_notes(noun: str, kept: int, expired: int) -> list[str]:
+    """`kept` counts the rows whose blank left an expiry in place, and `expired` the past ones."""
+    notes = []
+    if expired:
+        notes.append(
+            f"{counted(expired, f'listed {noun}')} expired, and a blank expiry renews nothing. "
+            "Write a new one, or `never`."
+        )
+    if running := kept - expired:
+        keep = "keeps its" if running == 1 else "keep their"
+        notes.append(f"{counted(running, noun)} {keep} expiry. Write `never` to lift one.")
+    return notes
+
+
+def unlisted_notes(noun: str, count: int, listed: Listing) -> list[str]:
+    if listed.prune or not count:
+        return []
+    are, them = ("is", "it") if count == 1 else ("are", "them")
+    return [f"{counted(count, noun)} {are} not in the list. --prune would revoke {them}."]

@@ -82,7 +82,7 @@ class Holders:
     def namesake_notes(self, groups: Iterable[HolderName | Holder]) -> list[str]:
         """For each of our own groups that may have been meant as a role, or a Redshift group."""
         own = [g for g in dict.fromkeys(groups) if isinstance(g, Group) and g.kind == "group"]
-        return _few(
+        return few(
             [
                 f"The group {group.name!r} is Glueshift's own, with members of its own.{hint}"
                 for group in own
@@ -124,18 +124,12 @@ class CheckedGrant:
 
 
 class Comparison:
-    """Requested grants, each checked and set beside the grant that is held.
+    """Requested grants, each checked and set beside the grant that is held."""
 
-    With an origin, new grants carry it, and only grants that carry it change.
-    """
-
-    def __init__(self, holders: Holders, held: Iterable[Grant], origin: str | None = None) -> None:
+    def __init__(self, holders: Holders, held: Iterable[Grant]) -> None:
         self.checked: dict[GrantKey, CheckedGrant] = {}
         self.unrequested = {grant.key: grant for grant in held}
-        self._holders, self._origin = holders, origin
-
-    def manages(self, grant: Grant) -> bool:
-        return self._origin in (None, grant.origin)
+        self._holders = holders
 
     def add(self, requested: RequestedGrant) -> CheckedGrant:
         key = (self._holder(requested), requested.scope, requested.rows)
@@ -149,8 +143,8 @@ class Comparison:
         before = self.unrequested.pop(key, None)
         if requested.misfit and not before:
             raise InvalidInputError(f"{_place(requested)}{requested.misfit}")
-        after = before or Grant(*key, requested.expires_at, self._origin)
-        if before and requested.sets_expiry and self.manages(before):
+        after = before or Grant(*key, requested.expires_at)
+        if before and requested.sets_expiry:
             after = replace(before, expires_at=requested.expires_at)
         checked = self.checked[key] = CheckedGrant(requested, before, after)
         return checked
@@ -182,7 +176,7 @@ def hinted(notes: Mapping[str, str], known: Iterable[str]) -> list[str]:
 
 
 def no_members_notes(groups: Iterable[str], others: set[str]) -> list[str]:
-    return _few(hinted({g: f"The group {g!r} has no members yet." for g in groups}, others))
+    return few(hinted({g: f"The group {g!r} has no members yet." for g in groups}, others))
 
 
 def grant_notes(store: Store, granted: Sequence[Grant], statuses: Statuses) -> list[str]:
@@ -208,11 +202,11 @@ def grant_notes(store: Store, granted: Sequence[Grant], statuses: Statuses) -> l
         for value in dict.fromkeys(value for values in combined for value in values if value)
         if _LIKE_A_PATTERN.search(value) or value.lower() == "any"
     ]
-    return _few(notes) + _few(literal)
+    return few(notes) + few(literal)
 
 
 def rename_notes(holders: Iterable[Holder], users: Users) -> list[str]:
-    return _few(
+    return few(
         [
             f"{holder.name!r} was renamed to {name!r}, or was dropped and {name!r} got its id. "
             "What was given to one name counts only while the user has that name."
@@ -228,6 +222,6 @@ def known_scopes(store: Store) -> set[str]:
     return {*map(str, tables), *(str(Scope(table.database, None)) for table in tables)}
 
 
-def _few(notes: list[str]) -> list[str]:
+def few(notes: list[str]) -> list[str]:
     more = len(notes) - MAX_NOTES
     return notes if more <= 0 else [*notes[:MAX_NOTES], f"And {counted(more, 'more such note')}."]

@@ -106,7 +106,7 @@ class Grant:
     scope: Scope
     rows: Rows
     expires_at: datetime | None = None
-    origin: str | None = None  # the import that manages it
+    origin: str | None = None  # the lists that manage it: see origins.py
 
     @property
     def key(self) -> GrantKey:
@@ -125,6 +125,9 @@ class Membership:
     user: User
     group: Group
     expires_at: datetime | None = field(default=None, compare=False)
+
+    def expired(self, now: datetime) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,9 +61,22 @@ class EntryJson(GrantJson):
     request_id: str
 
 
-class MemberJson(TypedDict):
+class KeptGrantJson(HeldGrantJson):
+    kept_by: list[str]  # those of the removed users whom it still lets in
+
+
+class MembershipJson(TypedDict):
     group: str
     user: str
+    expires_at: str | None
+
+
+class MemberChangeJson(MembershipJson):
+    change: str
+
+
+class MemberJson(MembershipJson):
+    expired: bool
     orphaned: bool
     renamed_to: str | None
 
@@ -131,6 +144,7 @@ class GroupAddReply(Noted):
 
 class GroupRemoveReply(Noted):
     removed: list[str]
+    remaining: list[KeptGrantJson]
 
 
 class MirroredJson(TypedDict):
@@ -164,7 +178,9 @@ class ApplyReply(Noted):
     removed: int
     unchanged: int
     brake: str | None
-    changes: list[ChangeJson]
+    returning: list[str]  # offboarded users whom the list lets back in
+    skipped: list[str]
+    changes: list[ChangeJson | MemberChangeJson]
 
 
 class PlanReply(ApplyReply, Paged):
@@ -223,6 +239,11 @@ def mirrored_json(member: Membership) -> MirroredJson:
         "db_group": named["db_group"],
         "everyone": named["everyone"],
     }
+
+
+def membership_json(member: Membership) -> MembershipJson:
+    expires_at = spell_time(member.expires_at) if member.expires_at else None
+    return {"group": member.group.name, "user": member.user.name, "expires_at": expires_at}
 
 
 def entry_json(logged: LoggedEntry) -> EntryJson:

@@ -65,13 +65,14 @@ def groups(store: Store, selection: Selection, cursor: Cursor | None) -> replies
     offset, users, group = offset_in(cursor, change_id), store.users(), selection.group
     if group and group not in (known := store.group_names()):
         raise InvalidInputError(f"There is no group {group!r}.{near_match(group, known)}")
-    members = store.members(users.by_id_too(selection))
+    found, now = store.members(users.by_id_too(selection)), store.now()
+    members = [member for member in found if member.group.kind == "group"]
     if not members:
         _require_known(store, selection, users)
     page = fitting(
         replies.MemberJson(
-            group=m.group.name,
-            user=m.user.name,
+            **replies.membership_json(m),
+            expired=m.expired(now),
             orphaned=not users.is_current(m.user),
             renamed_to=users.renamed_to(m.user),
         )

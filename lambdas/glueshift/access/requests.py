@@ -60,16 +60,6 @@ class RequestedRevoke:
     misfit: str | None
 
 
-@dataclass(frozen=True)
-class GrantList:
-    """What `plan` and `apply` compare with the grants that are held."""
-
-    upload_id: str | None
-    inline: list[object]  # parsed later, so that a row's faults are listed with its holder's
-    prune: bool
-    origin: str | None
-
-
 def read_attribution(payload: Section, request_id: str) -> Attribution:
     actor, reason = (
         storable(payload, key, payload.text(key, ""), _MAX_NOTE_BYTES)
@@ -134,16 +124,6 @@ def read_revoke(payload: Section, config: Config) -> RequestedRevoke:
     return RequestedRevoke(holder, scope, rows, Filters(config).misfit(scope, rows))
 
 
-def read_grant_list(payload: Section) -> GrantList:
-    if (both := payload.has("grants")) == payload.has("upload"):
-        raise payload.error(f"give grants or upload{', but not both' * both}.")
-    upload_id = read_word(payload, "upload") if payload.has("upload") else None
-    inline = [] if upload_id else payload.items("grants")
-    prune = payload.flag("prune")
-    origin = read_word(payload, "origin") if payload.has("origin") else None
-    return GrantList(upload_id, inline, prune, origin)
-
-
 class GrantParser:
     """Reads a `grant` payload or a row of a list, and ties each record type to its row filter."""
 
@@ -165,7 +145,7 @@ class GrantParser:
     ) -> list[RequestedGrant]:
         holder, scope = shared(read_holder(payload)), payload.parsed("table", parse_scope)
         column, sets_expiry = payload.optional_text("record_type_column"), payload.has("expires_at")
-        expiry = payload.parsed("expires_at", _parse_expiry) if sets_expiry else None
+        expiry = payload.parsed("expires_at", parse_expiry) if sets_expiry else None
         payload.finish()
         if not (rows.all_rows or rows.record_types or rows.where):
             raise payload.error(
@@ -188,7 +168,7 @@ class GrantParser:
         ]
 
 
-def _parse_expiry(text: str) -> datetime | None:
+def parse_expiry(text: str) -> datetime | None:
     if text.lower() == NEVER:
         return None
     time = parse_time(text)

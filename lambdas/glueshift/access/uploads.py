@@ -1,4 +1,4 @@
-"""A list of grants too large for one payload: JSON lines, gzipped, in base64, sent in parts."""
+"""A list too large for one payload: JSON lines, gzipped, in base64, sent in parts."""
 
 import base64
 import binascii
@@ -17,6 +17,7 @@ PART_CHARACTERS = 4_000_000
 MAX_CHARACTERS = 64_000_000
 MAX_UNPACKED_BYTES = 256_000_000
 MAX_LINE_BYTES = 32_000  # twice the longest row, with every character escaped
+_DEPTHS = {"where": 2, "any": 1}
 
 
 def pack(rows: Iterable[Mapping[str, object]]) -> list[str]:
@@ -54,11 +55,21 @@ def unpack(store: Store, upload_id: str) -> Iterator[object]:
 def _row(number: int, line: bytes) -> object:
     if len(line) > MAX_LINE_BYTES:
         raise InvalidInputError(
-            f"line {number}: is longer than {MAX_LINE_BYTES:,} bytes. Write one grant a line."
+            f"line {number}: is longer than {MAX_LINE_BYTES:,} bytes. Write one row a line."
         )
     with suppress(RecursionError):
         row = json.loads(line)
-        values = row.values() if isinstance(row, dict) else [row]
-        if {list, dict}.isdisjoint(map(type, values)):
+        cells = row.items() if isinstance(row, dict) else [("", row)]
+        if all(_within(value, _DEPTHS.get(key, 0)) for key, value in cells):
             return row
-    raise InvalidInputError(f"line {number}: is nested. A row holds only text, numbers and flags.")
+    raise InvalidInputError(
+        f"line {number}: is nested. Outside where and any, "
+        "a row holds only text, numbers and flags."
+    )
+
+
+def _within(value: object, depth: int) -> bool:
+    if not isinstance(value, list | dict):
+        return True
+    inner = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_within(one, depth - 1) for one in inner)

@@ -1,17 +1,20 @@
 """Commands that change who may see what."""
 
 import functools
-import re
-import time
 from typing import Any
 
 import click
 
 from glueshift.errors import GlueshiftError
-from glueshift.inputs import parse_delay
-from glueshift.text import iso_time
 from glueshift_cli.commands.roles import mirrored_holder
-from glueshift_cli.options import Command, json_option, reason_option, with_remote
+from glueshift_cli.options import (
+    Command,
+    expires_option,
+    expiry_text,
+    json_option,
+    reason_option,
+    with_remote,
+)
 from glueshift_cli.output import (
     describe_grant,
     holder_of,
@@ -93,7 +96,7 @@ def _row_options(command: Command) -> Command:
 @_holder_and_table
 @_row_options
 @click.option("--column", help="The column that the record types belong to. Default: the rule's.")
-@click.option("--expires", help="2027-03-31, 2027-03-31T17:00:00Z, 30d or never. UTC by default.")
+@expires_option
 @reason_option
 @json_option
 @with_remote
@@ -117,10 +120,7 @@ def grant(
     if column is not None:
         payload["record_type_column"] = column
     if expires is not None:
-        relative = re.fullmatch(r"(\d+[smhd])+", expires)
-        payload["expires_at"] = (
-            iso_time(time.time() + parse_delay(expires)) if relative else expires
-        )
+        payload["expires_at"] = expiry_text(expires)
     reply = remote.change(payload, reason)
     lines = [f"Granted: {describe_grant(added)}" for added in reply["added"]]
     report_change(reply, as_json, lines or ["Already granted."])

@@ -1,37 +1,46 @@
 """`glueshift grants`: all the grants at once, as a list or as a file."""
 
-import uuid
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from glueshift.access.uploads import pack
+from glueshift.access.model import near_match
+from glueshift.access.origins import origins_in
 from glueshift.errors import InvalidInputError
 from glueshift_cli import lakekeeper
 from glueshift_cli.files.grants import export_grants, read_grants
 from glueshift_cli.files.spreadsheet import print_csv
-from glueshift_cli.options import holder_filters, json_option, reason_option, with_remote
+from glueshift_cli.options import (
+    exit_code_option,
+    holder_filters,
+    json_option,
+    output_option,
+    reason_option,
+    with_remote,
+)
 from glueshift_cli.output import (
     counted,
-    describe_grant,
     holder_of,
     new_console,
     print_json,
     print_table,
-    progress,
     rows_of,
     say,
+    warn,
+)
+from glueshift_cli.reconcile import (
+    mass_revoke_option,
+    prune_option,
+    reconcile,
+    skip_departed_option,
 )
 from glueshift_cli.remote import Json, Remote
 
-_INLINE_ROWS = 1000  # even the longest rows fit in one payload
-_SHOWN_AFTER_APPLY = 50
-_SIGNS = {"add": "+", "change": "~", "remove": "-"}
-
-prune_option = click.option("--prune", is_flag=True, help="Also revoke what is not listed.")
-mass_revoke_option = click.option(
-    "--allow-mass-revoke", is_flag=True, help="Release the brake on revoking many grants."
+_origin_option = click.option(
+    "--origin", metavar="NAME", help="The file's name for its grants. --prune spares all others."
+)
+_adopt_option = click.option(
+    "--adopt", is_flag=True, help="With --origin, take over listed grants that have no origin."
 )
 
 
@@ -80,13 +89,21 @@ def _group(grant: Json) -> str | None:
 
 
 @grants.command()
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="A file.")
+@output_option
+@click.option(
+    "--origin", metavar="NAME", help="Only the grants that were applied with this origin."
+)
 @json_option
 @with_remote
-def export(remote: Remote, output: Path | None, as_json: bool) -> None:
+def export(remote: Remote, output: Path | None, origin: str | None, as_json: bool) -> None:
     """Write every grant as CSV. Applying the result changes nothing."""
     # A dropped user's grants stay out, or applying them would open tables to a namesake.
     found = [g for g in remote.collect("grants", action="list")["grants"] if not g["orphaned"]]
+    if origin is not None:
+        known = {name for grant in found for name in origins_in(grant["origin"])}
+        if origin not in known:
+            warn(f"Warning: no grant has the origin {origin!r}.{near_match(origin, known)}")
+        found = [grant for grant in found if origin in origins_in(grant["origin"])]
     if as_json:
         print_json({"grants": found})
     else:
@@ -96,21 +113,29 @@ def export(remote: Remote, output: Path | None, as_json: bool) -> None:
 @grants.command()
 @click.argument("file", type=Path)
 @prune_option
+@_origin_option
+@_adopt_option
+@skip_departed_option
+@exit_code_option
 @json_option
 @with_remote
-def plan(remote: Remote, file: Path, prune: bool, as_json: bool) -> None:
+def plan(remote: Remote, file: Path, exit_code: bool, as_json: bool, **options: object) -> None:
     """Check a file and show what applying it would change."""
-    reconcile(remote, read_grants(file), {"action": "plan", "prune": prune}, "", as_json)
+    payload = {"action": "plan", **options}
+    reconcile(remote, read_grants(file), payload, "", as_json, exit_code=exit_code)
 
 
 @grants.command()
 @click.argument("file", type=Path)
 @prune_option
+@_origin_option
+@_adopt_option
+@skip_departed_option
 @mass_revoke_option
 @reason_option
 @json_option
 @with_remote
-def apply(remote: Remote, file: Path, reason: str, as_json: bool, **options: bool) -> None:
+def apply(remote: Remote, file: Path, reason: str, as_json: bool, **options: object) -> None:
     """Add a file's grants, all or nothing."""
     reconcile(remote, read_grants(file), {"action": "apply", **options}, reason, as_json)
 
@@ -123,63 +148,26 @@ def import_grants() -> None:
 @import_grants.command("lakekeeper")
 @click.option("--plan", "--dry-run", "planning", is_flag=True, help="Only show what would change.")
 @click.option("--prune", is_flag=True, help="Also revoke imported grants that are no longer due.")
+@skip_departed_option
+@exit_code_option
 @mass_revoke_option
 @reason_option
 @json_option
 @with_remote
 def import_lakekeeper(
-    remote: Remote, planning: bool, reason: str, as_json: bool, **options: bool
+    remote: Remote, planning: bool, exit_code: bool, reason: str, as_json: bool, **options: bool
 ) -> None:
     """Grant what Lakekeeper lets each mapped user and role read, all or nothing."""
+    if exit_code and not planning:
+        raise click.UsageError("--exit-code goes with --plan.")
     rows, notes = lakekeeper.read_rights(remote)
-    payload = (
-        {"action": "plan", "prune": options["prune"]}
-        if planning
-        else {"action": "apply", **options}
-    )
+    payload: Json = {"action": "apply", "origin": lakekeeper.ORIGIN, **options}
+    if planning:
+        payload |= {"action": "plan", "allow_mass_revoke": None}
     try:
-        reconcile(
-            remote, rows, payload | {"origin": lakekeeper.ORIGIN}, reason, as_json, notes=notes
-        )
+        reconcile(remote, rows, payload, reason, as_json, notes=notes, exit_code=exit_code)
     except InvalidInputError as error:
         raise lakekeeper.without_lines(error) from error
-
-
-def reconcile(
-    remote: Remote,
-    rows: list[Json],
-    payload: Json,
-    reason: str,
-    as_json: bool,
-    *,
-    notes: Sequence[str] = (),
-) -> None:
-    """Plan or apply these rows, and report."""
-    applying = payload["action"] == "apply"
-    with progress("Applying" if applying else "Planning") as report:
-        parts = pack(rows) if len(rows) > _INLINE_ROWS else []
-        payload |= {"upload": uuid.uuid4().hex} if parts else {"grants": rows}
-        for number, data in enumerate(parts):
-            report(number, len(parts) + 1)
-            part = {"upload": payload["upload"], "part": number, "data": data}
-            remote.permissions({"action": "upload", **part})
-        report(len(parts), len(parts) + 1)
-        reply = remote.change(payload, reason) if applying else remote.collect("changes", **payload)
-    reply["notes"] = [*notes, *reply["notes"]]
-    if as_json:
-        print_json(reply)
-        return
-    shown = reply["changes"][:_SHOWN_AFTER_APPLY] if applying else reply["changes"]
-    for change in shown:
-        say(f"{_SIGNS[change['change']]} {describe_grant(change)}")
-    if len(shown) < reply["added"] + reply["changed"] + reply["removed"]:
-        say("... `glueshift audit` has the rest.")
-    say(
-        f"{'Applied' if applying else 'Plan'}: {reply['added']:,} added, {reply['changed']:,} "
-        f"changed, {reply['removed']:,} removed, {reply['unchanged']:,} unchanged."
-    )
-    for note in [*reply["notes"], *([reply["brake"]] if reply["brake"] and not applying else [])]:
-        say(f"Note: {note}")
 
 
 COMMANDS = (grants,)

@@ -17,7 +17,9 @@ from glueshift_cli.access_forecast import AccessForecast
 from glueshift_cli.deployed import Deployed
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
+    DIFFERS,
     deployment_name,
+    exit_code_option,
     json_option,
     session,
     target_options,
@@ -40,9 +42,10 @@ _SQL_LINE = re.compile(r"""(?:"[^"]*"|'[^']*'|.)+""")
 @click.command()
 @click.option("--config", "file", type=Path, help="Plan for this file, deployed or not.")
 @click.option("--sql", "with_sql", is_flag=True, help="Also print the statements.")
+@exit_code_option
 @json_option
 @target_options
-def plan(file: Path | None, with_sql: bool, as_json: bool) -> None:
+def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> None:
     """Show what a sync would do. Changes nothing.
 
     It uses the deployed configuration, or ./glueshift.toml before the first deploy, and reads the
@@ -61,18 +64,20 @@ def plan(file: Path | None, with_sql: bool, as_json: bool) -> None:
         print_json(
             {"tables": tables, "warnings": warnings, "dormant_grants": dormant, "let_in": let_in}
         )
-        return
-    say(f"Plan for {origin}.")
-    _print(outcomes, with_sql)
-    for warning in warnings:
-        say(f"Warning: {warning}")
-    for grant in dormant:
-        say(f"Warning: a grant would go dormant: {describe_grant(grant)}")
-    for grant in let_in:
-        say(
-            f"Warning: {grant['opens']} would follow {grant['through']}, "
-            f"and so let in: {describe_grant(grant)}"
-        )
+    else:
+        say(f"Plan for {origin}.")
+        _print(outcomes, with_sql)
+        for warning in warnings:
+            say(f"Warning: {warning}")
+        for grant in dormant:
+            say(f"Warning: a grant would go dormant: {describe_grant(grant)}")
+        for grant in let_in:
+            say(
+                f"Warning: {grant['opens']} would follow {grant['through']}, "
+                f"and so let in: {describe_grant(grant)}"
+            )
+    if exit_code and any(outcome.action != "none" for outcome in outcomes):
+        click.get_current_context().exit(DIFFERS)
 
 
 def _subject(file: Path | None) -> tuple[Config, Remote | None, str]:

@@ -1,0 +1,49 @@
+"""The groups file: from CSV to the rows of a payload, and back."""
+
+from pathlib import Path
+
+from glueshift.errors import InvalidInputError
+from glueshift_cli.files.listing import Layout, read_list
+from glueshift_cli.files.spreadsheet import read_cell
+from glueshift_cli.remote import Json
+
+COLUMNS = ("group", "user", "expires_at")
+
+
+def read_members(file: Path) -> list[Json]:
+    return read_list(file, _LAYOUT)
+
+
+def export_members(members: list[Json]) -> tuple[list[str], list[list[str]]]:
+    """Headers and rows for `print_csv`, from what the `group_list` action returns."""
+    # Without expires_at, a line of two cells can be added to the file by hand.
+    expiring = any(member.get("expires_at") for member in members)
+    headers = [column for column in COLUMNS if expiring or column != "expires_at"]
+    return headers, sorted([member[key] or "" for key in headers] for member in members)
+
+
+def _is_member(header: list[str], cells: list[str]) -> bool:
+    """Tells a membership from a title: it has both a group and a user, and that is one word."""
+    row = dict(zip(map(str.lower, header), cells, strict=False))
+    group, user = row.get("group", ""), row.get("user", "")
+    return bool(group) and len(user.split()) == 1 and not cells[0].startswith("#")
+
+
+def _member(_columns: list[str], cells: Json) -> Json:
+    for column in ("group", "user"):
+        if column not in cells:
+            raise InvalidInputError(
+                f"{column} is blank. Fill it in, and use the header's separator."
+            )
+    return cells
+
+
+_LAYOUT = Layout(
+    columns=COLUMNS,
+    needed=(("group",), ("user",)),
+    example="group,user",
+    header_names="group and user",
+    is_row=_is_member,
+    read_value=lambda _column, cell: read_cell(cell),
+    row=_member,
+)

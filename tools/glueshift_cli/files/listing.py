@@ -1,0 +1,165 @@
+"""Reads a CSV file of grants or of memberships into the rows of a payload."""
+
+import io
+import re
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from glueshift.access.bulk import MAX_ROWS, Faults, too_many
+from glueshift.access.model import near_match
+from glueshift.access.requests import NEVER
+from glueshift.errors import InvalidInputError
+from glueshift_cli.files.dates import iso_spelling
+from glueshift_cli.files.spreadsheet import read_cell, read_rows
+from glueshift_cli.remote import Json
+
+_NOTE = "(note)"
+_NOTE_HEADINGS = (
+    "comment",
+    "comments",
+    "note",
+    "notes",
+    "remarks",
+    "description",
+    "reason",
+    "ticket",
+)
+
+
+class Layout(NamedTuple):
+    """What sets one kind of file apart. Every kind may have expires_at, and columns for notes."""
+
+    columns: Sequence[str]
+    needed: Sequence[Sequence[str]]  # one of each; `where:` stands for any `where:COLUMN`
+    example: str  # of a header
+    header_names: str
+    is_row: Callable[[list[str], list[str]], bool]  # given the header; as opposed to a title
+    read_value: Callable[[str, str], str | bool]  # given the column and the cell
+    row: Callable[[list[str], Json], Json]  # given the columns, and the values that are not blank
+    other_heading: Callable[[str], str | None] = lambda _cell: None
+    other_columns: Sequence[str] = ()  # how an error words what `other_heading` accepts
+
+    def heading(self, cell: str) -> str | None:
+        word = re.sub(r"[\W_]", "", cell.lower())
+        known = (column for column in self.columns if column.replace("_", "") == word)
+        return _NOTE if word in _NOTE_HEADINGS else next(known, None)
+
+    def is_header(self, cells: list[str]) -> bool:
+        # Any two known names, so that a misspelt third is reported as such.
+        return len(set(map(self.heading, cells)).intersection(self.columns)) >= 2
+
+
+def read_list(file: Path, layout: Layout) -> list[Json]:
+    """Checks all that can be checked without the deployment. `-` is standard input."""
+    (header_line, header), *rows = _read_table(file, layout)
+    if len(rows) > MAX_ROWS:
+        raise too_many(len(rows))
+    columns = _columns(header_line, header, layout)
+    read_value = cache(partial(_read_value, layout.read_value))  # most cells repeat
+    listed, faults = [], Faults()
+    for line, cells in rows:
+        if cells == header or _is_comment(cells):
+            continue
+        try:
+            _check_width(columns, cells)
+            values: Json = {"line": line}
+            for column, cell in zip_longest(columns, cells, fillvalue=""):
+                if cell and column != _NOTE and (value := read_value(column, cell)):
+                    values[column] = value
+            listed.append(layout.row(columns, values))
+        except InvalidInputError as error:
+            faults.add(line, f"line {line}: {error}")
+    faults.check()
+    return listed
+
+
+def _read_table(file: Path, layout: Layout) -> list[tuple[int, list[str]]]:
+    """The header and the rows, stopping at the first row too many."""
+    piped = str(file) == "-"
+    name, remedy = "standard input" if piped else file, f"Start with the line {layout.example}."
+    try:
+        with _standard_input() if piped else file.open("rb") as stream:
+            if not stream.peek(1):
+                raise InvalidInputError(f"it is empty. {remedy}")
+            table = list(islice(read_rows(stream, layout.is_header, layout.is_row), MAX_ROWS + 2))
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {name}: {error.strerror}.") from error
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{name}: {error}") from error
+    if not table:
+        raise InvalidInputError(
+            f"{name}: found no header that names the columns {layout.header_names}. {remedy}"
+        )
+    return table
+
+
+def _standard_input() -> io.BufferedReader:
+    return io.BufferedReader(cast(io.RawIOBase, sys.stdin.buffer))
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not "".join(cells[1:]).strip()
+
+
+def _columns(line: int, header: list[str], layout: Layout) -> list[str]:
+    """Each cell's column, which is empty where it has no heading."""
+    columns: list[str] = []
+    faults = Faults()
+    for cell in map(str.strip, header):
+        try:
+            column = layout.heading(cell) or layout.other_heading(cell) or ""
+        except InvalidInputError as error:
+            faults.add(line, f"line {line}: {error}")
+            continue
+        if cell and not column:
+            known = ", ".join([*layout.columns, *layout.other_columns])
+            hint = near_match(cell, layout.columns) or f" The columns are {known} and note."
+            faults.add(line, f"line {line}: unknown column {cell!r:.80}.{hint}")
+        elif column not in ("", _NOTE) and column in columns:
+            faults.add(line, f"line {line}: the column {column} is there twice. Keep one.")
+        columns.append(column)
+    faults.check()
+    for either in layout.needed:
+        if not any(re.sub(":.*", ":", column, flags=re.DOTALL) in either for column in columns):
+            faults.add(line, f"line {line}: the header has no column {either[0]}. Add it.")
+    faults.check()
+    return columns
+
+
+def _check_width(columns: list[str], cells: list[str]) -> None:
+    if len(cells) < len(columns) and "expires_at" in columns[len(cells) :]:
+        raise InvalidInputError(
+            f"has {len(cells)} of {len(columns)} cells, and ends before expires_at. "
+            "Add the missing cells, even if they are blank."
+        )
+    # An unquoted `EU,West` would grant EU, and push West into the note.
+    if len(cells) > len(columns) and columns[-1] == _NOTE and cells[len(columns) - 1].strip():
+        raise InvalidInputError(
+            f"has {len(cells)} cells, but the header has {len(columns)}. "
+            "Put quotes around a value that holds the separator."
+        )
+
+
+def _read_value(read: Callable[[str, str], str | bool], column: str, cell: str) -> str | bool:
+    if not column and cell.strip():
+        raise InvalidInputError(
+            f"{cell!r:.80} is under no heading. Name its column, or put quotes around a value "
+            "that holds the separator."
+        )
+    try:
+        return _expiry(cell) if column == "expires_at" else read(column, cell)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{column}: {error}") from error
+
+
+def _expiry(cell: str) -> str:
+    if not cell.strip():
+        return ""
+    with suppress(InvalidInputError):  # what is wrong with a date is best said of dates
+        cell = read_cell(cell)
+    return NEVER if cell.lower() == NEVER else iso_spelling(cell.removeprefix("'"))
