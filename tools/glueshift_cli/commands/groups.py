@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from glueshift_cli.files.groups import export_members, read_members
+from glueshift_cli.files.groups import columns_for, export_members, read_members
 from glueshift_cli.files.spreadsheet import print_csv
 from glueshift_cli.options import (
     exit_code_option,
@@ -89,8 +89,9 @@ def list_groups(remote: Remote, group: str | None, user: str | None, as_json: bo
     if as_json:
         print_json(reply)
         return
-    rows = [(m["group"], m["user"], m.get("expires_at"), _member_note(m)) for m in reply["members"]]
-    print_table(new_console(), ("group", "user", "expires", "note"), rows)
+    headers = columns_for(reply["members"])
+    rows = [(*(m[key] for key in headers), _member_note(m)) for m in reply["members"]]
+    print_table(new_console(), (*headers, "note"), rows)
 
 
 @groups.command()

@@ -14,11 +14,15 @@ def read_members(file: Path) -> list[Json]:
     return read_list(file, _LAYOUT)
 
 
+def columns_for(members: list[Json]) -> list[str]:
+    """Without expires_at, a line of two cells can be added to a file by hand."""
+    expiring = any(member.get("expires_at") for member in members)
+    return [column for column in COLUMNS if expiring or column != "expires_at"]
+
+
 def export_members(members: list[Json]) -> tuple[list[str], list[list[str]]]:
     """Headers and rows for `print_csv`, from what the `group_list` action returns."""
-    # Without expires_at, a line of two cells can be added to the file by hand.
-    expiring = any(member.get("expires_at") for member in members)
-    headers = [column for column in COLUMNS if expiring or column != "expires_at"]
+    headers = columns_for(members)
     return headers, sorted([member[key] or "" for key in headers] for member in members)
 
 
