@@ -38,7 +38,9 @@ EXISTS (
 SELECT record_type AS "key" FROM {grants} AND record_type_column = {column};
 
 -- name: parents_keys
-SELECT {column} AS "key" FROM {key_view};
+-- Closing a child takes away its own grants, and not those on its parent.
+SELECT {column} AS "key" FROM {key_view}
+WHERE NOT EXISTS (SELECT 1 FROM {control}.closed_tables WHERE table_name = {table});
 
 -- name: key_among
 {key} IN ({keys});

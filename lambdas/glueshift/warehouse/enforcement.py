@@ -116,7 +116,8 @@ def _rows(names: Names, comment: ViewComment) -> _Rows:
     if rows.parent:
         key_view = identifier(names.data_schema, key_view_name(*rows.parent))
         column = identifier(f"as_{comment.protection.key_kind}")
-        keys = fill("parents_keys", column=column, key_view=key_view)
+        control, child = identifier(names.control_schema), literal(str(table))
+        keys = fill("parents_keys", column=column, key_view=key_view, control=control, table=child)
         return _among(
             fill("holds_all_rows", grants=grants), [private_column("key", *rows.columns)], keys
         )

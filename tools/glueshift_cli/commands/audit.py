@@ -9,6 +9,7 @@ from glueshift_cli.files.spreadsheet import print_csv
 from glueshift_cli.options import holder_filters, json_option, with_remote
 from glueshift_cli.output import (
     describe_grant,
+    describe_where,
     new_console,
     print_json,
     print_table,
@@ -110,10 +111,7 @@ def _sight(reply: Json) -> Iterator[str]:
 def _condition(rows: Json) -> str:
     if values := rows["record_types"]:
         return f"{rows['record_type_column']} is: {', '.join(map(quoted, values))}"
-    return " or ".join(
-        f"({rows_of({'all_rows': False, 'where': where})})"
-        for where in rows.get("combinations", ())
-    )
+    return " or ".join(f"({describe_where(where)})" for where in rows.get("combinations", ()))
 
 
 def _following(follows: Json, verb: str) -> str:
