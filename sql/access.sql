@@ -91,6 +91,9 @@ FROM (
 ) AS own
 WHERE action = 'offboard' AND (change_id = latest OR user_id = 0);
 
+-- name: grants_per_group
+SELECT group_name, COUNT(*) FROM {control}.grants WHERE group_name <> '' GROUP BY group_name;
+
 -- name: logged_names
 SELECT DISTINCT {column} FROM {control}.audit_log;
 

@@ -14,6 +14,7 @@ from glueshift.access.checks import (
     no_members_notes,
     rename_notes,
 )
+from glueshift.access.directory import Directory
 from glueshift.access.model import (
     CLOSE,
     EVERYONE,
@@ -146,7 +147,7 @@ def offboard(store: Store, by: Attribution, name: str) -> replies.OffboardReply:
     if not change:
         users.find(name)
     had_role = store.withdraw_role(name)
-    still_in = mirror.Directory.read(store).holding(user_id) if user_id else []
+    still_in = Directory.read(store).holding(user_id) if user_id else []
     # With nothing to remove, the entry is still what keeps the mirror from letting them in.
     if change or had_role or (still_in and user_id not in {one.id for one in store.departed()}):
         change.append(Offboarded(UserName(name) if user_id is None else User(name, user_id)))

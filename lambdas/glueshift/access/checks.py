@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
-from glueshift.access.mirror import Directory
+from glueshift.access.directory import Directory
 from glueshift.access.model import (
     Combination,
     Grant,
@@ -23,7 +23,8 @@ from glueshift.access.requests import RequestedGrant
 from glueshift.access.store import Store
 from glueshift.access.visibility import Statuses
 from glueshift.errors import InvalidInputError
-from glueshift.text import counted
+from glueshift.object_names import MAX_NAME_BYTES
+from glueshift.text import byte_length, counted
 
 MAX_NOTES = 20  # of one kind
 _MAX_HINTS = 5  # each reads every known name, while other changes wait
@@ -57,6 +58,11 @@ class Holders:
         if holder.kind != "group":
             if not self._directory.has(holder):
                 raise self._unknown(holder)
+            if (excess := byte_length(holder.stored) - MAX_NAME_BYTES) > 0:
+                raise InvalidInputError(
+                    f"The name {holder.name!r} is {counted(excess, 'byte')} too long to mirror. "
+                    "Rename it, or grant to a group of Glueshift's own."
+                )
             return holder
         spelling = self._spellings.setdefault(holder.name.lower(), holder.name)
         if holder.name != spelling and holder.name not in self.groups:

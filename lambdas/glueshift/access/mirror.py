@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from glueshift.access import replies
+from glueshift.access.directory import Directory
 from glueshift.access.model import (
     EVERYONE,
     Attribution,
@@ -30,51 +31,6 @@ from glueshift.access.store import Store
 from glueshift.text import counted
 
 _NAMED_IN_A_NOTE = 10
-
-
-class Directory(NamedTuple):
-    """Who is in what, as Redshift has it now. Users are given by id."""
-
-    roles: set[str]
-    db_groups: set[str]
-    direct: dict[Group, set[int]]
-    heirs: dict[str, set[str]]  # for each role, the roles that were granted it
-    reader_role: str
-
-    @classmethod
-    def read(cls, store: Store) -> "Directory":
-        run = store.connection.run
-        roles = {name for (name,) in run("directory_roles")}
-        holders: dict[str, set[int]] = defaultdict(set)
-        for role, user_id in run("directory_user_roles"):
-            holders[role].add(user_id)
-        heirs: dict[str, set[str]] = defaultdict(set)
-        for role, heir in run("directory_nested_roles"):
-            heirs[role].add(heir)
-        listed = {
-            name: set(map(int, ids.split(","))) if ids else set()
-            for name, ids in run("directory_groups")
-        }
-        direct = {Group(name, "role"): ids for name, ids in holders.items()}
-        direct |= {Group(name, "db_group"): ids for name, ids in listed.items()}
-        return cls(roles, set(listed), direct, dict(heirs), store.connection.names.reader_role)
-
-    def has(self, group: Group) -> bool:
-        known = self.roles if group.kind == "role" else self.db_groups
-        return group == EVERYONE or group.name in known
-
-    def ids_in(self, group: Group) -> set[int]:
-        if group.kind == "db_group":
-            return self.direct.get(group, set())
-        found = [self.reader_role if group == EVERYONE else group.name]
-        for role in found:  # which grows
-            found += self.heirs.get(role, set()).difference(found)
-        return {id_ for role in found for id_ in self.direct.get(Group(role, "role"), ())}
-
-    def holding(self, user_id: int) -> list[Group]:
-        """The roles and groups that the user is in directly."""
-        found = (group for group, ids in self.direct.items() if user_id in ids)
-        return sorted(found, key=lambda group: (group.kind, group.name))
 
 
 class Mirrored(NamedTuple):
@@ -104,7 +60,8 @@ def commit(
     losing = Counter(_mirrored(e.grant.holder for e in change if isinstance(e, Revoked)))
     held = _grant_counts(store) if readers or fresh or losing else Counter()
     granted = gaining | set(held - losing)
-    mirrored, readers = _compare(store, granted, fresh | set(losing) - granted, readers, fresh)
+    dropped = set(losing) - granted
+    mirrored, readers = _compare(store, granted, fresh | dropped, readers, fresh)
     _write(store, by, change, mirrored, readers)
     return mirrored
 
@@ -198,15 +155,16 @@ def _compare(
     Only new members get it, and those of the `renewed` groups, so that a schedule does not undo
     an administrator's REVOKE ROLE.
     """
-    with_everyone = groups | (granted & {EVERYONE} if readers or groups & granted else set())
-    if not with_everyone:
+    # Whoever gets the role joins everyone, whose other members are left as they are.
+    touched = groups | (granted & {EVERYONE} if readers or groups & granted else set())
+    if not touched:
         return Mirrored([], [], []), readers
-    only = next(iter(with_everyone)).stored if len(with_everyone) == 1 else None
+    only = next(iter(touched)).stored if len(touched) == 1 else None
     members: dict[Group, set[User]] = defaultdict(set)
     for member in store.members(Selection(group=only)):
         members[member.group].add(member.user)
     users, readers, notes = store.users(), set(readers), []
-    wanted = {group: set() if group in groups else set(members[group]) for group in with_everyone}
+    wanted = {group: set() if group in groups else set(members[group]) for group in touched}
     if live := sorted(groups & granted, key=lambda group: group.stored):
         directory, eligible = Directory.read(store), _eligible(store, users, readers)
         have_role, found = directory.ids_in(EVERYONE), set()
@@ -263,8 +221,7 @@ def _write(
 
 
 def _grant_counts(store: Store) -> Counter[Group]:
-    counts = {Group.from_stored(name): n for name, n in store.connection.run("grants_per_group")}
-    return Counter({group: n for group, n in counts.items() if is_mirrored(group)})
+    return Counter({group: n for group, n in store.grant_counts().items() if is_mirrored(group)})
 
 
 def _mirrored(holders: Iterable[Holder | HolderName]) -> list[Group]:

@@ -10,6 +10,7 @@ from itertools import islice
 
 from glueshift.access import mirror, replies
 from glueshift.access.checks import known_scopes, rename_notes
+from glueshift.access.directory import Directory
 from glueshift.access.model import (
     EVERYONE,
     Combination,
@@ -92,7 +93,7 @@ def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
         idle = Status("dormant", view.fault)
         statuses = {grant: idle if it.active else it for grant, it in statuses.items()}
     active = [(grant, status) for grant, status in statuses.items() if status.active]
-    members, directory = store.members(selection), mirror.Directory.read(store)
+    members, directory = store.members(selection), Directory.read(store)
 
     why = [f"{fault.capitalize()}. See `glueshift status`." for fault in view.faults]
     if not statuses:

@@ -208,6 +208,9 @@ class Store:
         groups = (Group.from_stored(name) for (name,) in self.connection.run("group_names"))
         return {group.name for group in groups if group.kind == "group"}
 
+    def grant_counts(self) -> dict[Group, int]:
+        return {Group.from_stored(name): n for name, n in self.connection.run("grants_per_group")}
+
     def logged_names(self, kind: str) -> set[str]:
         """Every user, group or table that the audit log names."""
         rows = self.connection.run("logged_names", column=identifier(f"{kind}_name"))

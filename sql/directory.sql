@@ -11,6 +11,3 @@ SELECT CAST(granted_role_name AS TEXT), CAST(role_name AS TEXT) FROM svv_role_gr
 
 -- name: directory_groups
 SELECT CAST(groname AS TEXT), ARRAY_TO_STRING(grolist, ',') FROM pg_group;
-
--- name: grants_per_group
-SELECT group_name, COUNT(*) FROM {control}.grants WHERE group_name <> '' GROUP BY group_name;
