@@ -3,17 +3,25 @@
 import dataclasses
 import json
 import re
-import string
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from glueshift.catalog.lookup import SourceColumn, SourceTable
-from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, stored_form
+from glueshift.catalog.lookup import SourceTable
+from glueshift.catalog.types import Scalar, stored_form
 from glueshift.column_patterns import unquoted
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import MAX_NAME_BYTES, RECORD_TYPE, column_names
+from glueshift.planning.fields import (
+    KEY_KINDS,
+    Field,
+    fields_of,
+    key_fault,
+    key_kind,
+    record_type_fault,
+    why_omitted,
+)
 from glueshift.protection import Path, Renamed, Restrictions
 from glueshift.row_filter import RowFilter
 from glueshift.text import byte_length, digest
@@ -21,11 +29,6 @@ from glueshift.text import byte_length, digest
 # Spectrum stops at 1,598 and a view at 1,600; an incremental copy adds hidden columns of its own.
 MAX_SOURCE_COLUMNS = 1598
 MAX_COPY_COLUMNS = 1590
-
-_RECORD_TYPES = ("varchar", "char", "smallint", "integer", "bigint", "decimal", "boolean", "date")
-KEY_KINDS = ("integer", "decimal", "text", "date")
-MISSING_KEY = "missing"
-_FOLD_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class State(StrEnum):
@@ -36,24 +39,6 @@ class State(StrEnum):
     FAILED = "failed"
     RETAINED = "retained"
     GONE = "gone"  # never shown: the table and its objects no longer exist
-
-
-@dataclass(frozen=True)
-class Field:
-    """A column, or a field inside a struct column."""
-
-    path: tuple[str, ...]  # as Redshift spells it
-    type: ColumnType
-    renamed: Renamed | None = None
-
-    @property
-    def key(self) -> tuple[str, ...]:
-        return tuple(part.lower() for part in self.path)
-
-    @property
-    def label(self) -> str:
-        """As the configuration spells it."""
-        return ".".join(self.key)
 
 
 @dataclass(frozen=True)
@@ -143,7 +128,7 @@ def desire(
     fields = fields_of(source, renamed)
     by_label = {field.label: field for field in fields}
     rows = policy.restrictions.rows
-    fault_of = _key_fault if rows.parent else _record_type_fault
+    fault_of = key_fault if rows.parent else record_type_fault
     record_fault = next(filter(None, (fault_of(c, by_label.get(c)) for c in rows.columns)), None)
     if unusable := source.unusable or _why_unusable(source, fields, policy):
         return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
@@ -215,11 +200,6 @@ def desire(
     )
 
 
-def fields_of(source: SourceTable, renamed: Mapping[Path, Renamed] | None = None) -> list[Field]:
-    fields = [field for column in source.columns for field in _fields(column)]
-    return [replace(f, renamed=renamed.get(f.key)) for f in fields] if renamed else fields
-
-
 def field_ids_line(ids: Mapping[str, int]) -> str:
     """As it is written in a rule."""
 
@@ -281,14 +261,6 @@ def _shown(fields: list[Field], allowed: Restrictions) -> tuple[list[Field], lis
     return shown, notes
 
 
-def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Field]:
-    path = (*parent, column.name.translate(_FOLD_ASCII))
-    yield Field(path, column.type)
-    if isinstance(column.type, Struct):
-        for name, kind in column.type.fields:
-            yield from _fields(SourceColumn(name, kind), path)
-
-
 def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> str | None:
     if source.needs_plain_table and policy.storage != TABLE:
         return (
@@ -318,50 +290,11 @@ def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> s
     return None
 
 
-def key_kind(field: Field | None) -> str:
-    """One of KEY_KINDS, which have an exact equality; else what is wrong with it."""
-    if field is None:
-        return MISSING_KEY
-    if _why_omitted(field) or not isinstance(field.type, Scalar):
-        return "nested or unreadable"
-    kind = field.type.redshift
-    if whole := re.fullmatch(r"decimal\((\d+),0\)", kind):
-        return "integer" if int(whole[1]) <= 18 else "decimal"
-    if kind in ("smallint", "integer", "bigint"):
-        return "integer"
-    return "text" if "char" in kind else kind
-
-
-def _key_fault(label: str, field: Field | None) -> str | None:
-    if (kind := key_kind(field)) in KEY_KINDS:
-        return None
-    return (
-        f"Its key {label!r} is {kind}, so it cannot be compared with its parent's and the table is "
-        "closed. In `follows`, name a column of text, whole numbers or dates."
-    )
-
-
-def _record_type_fault(label: str, field: Field | None) -> str | None:
-    if field is None:
-        return (
-            f"The record-type column {label!r} is missing, so the table is closed. "
-            "Restore the column, or correct record_type_column."
-        )
-    if _why_omitted(field) or not (
-        isinstance(field.type, Scalar) and field.type.redshift.startswith(_RECORD_TYPES)
-    ):
-        return (
-            f"The record-type column {label!r} has no exact spelling as text, so the table is "
-            "closed. Choose a text, integer, decimal, boolean or date column."
-        )
-    return None
-
-
 def _copy_columns(shown: list[Field], policy: Policy) -> tuple[CopyColumn, ...]:
     typed = [
         (field, policy.casts.get(field.label, field.type.redshift))
         for field in shown
-        if isinstance(field.type, Scalar) and not _why_omitted(field)
+        if isinstance(field.type, Scalar) and not why_omitted(field)
     ]
     names = column_names([field.label for field, _ in typed])
     # An Iceberg struct is a SUPER value, whose fields have no type until they are cast.
@@ -371,25 +304,12 @@ def _copy_columns(shown: list[Field], policy: Policy) -> tuple[CopyColumn, ...]:
     )
 
 
-def _why_omitted(field: Field) -> str | None:
-    if any(byte_length(part) > MAX_NAME_BYTES or not part.isprintable() for part in field.path):
-        return "a name that Redshift cannot spell"
-    match field.type:
-        case Struct():
-            return "a nested struct: list the fields to show in `struct_fields`"
-        case Collection(kind):
-            return f"a nested {kind}"
-        case Unsupported(text):
-            return f"unsupported type {text!r}"
-    return None
-
-
 def _omissions(shown: list[Field]) -> list[str]:
     opened = {field.key[:depth] for field in shown for depth in range(1, len(field.key))}
     omitted = [
         f"{field.label!r} ({why})"
         for field in shown
-        if field.key not in opened and (why := _why_omitted(field))
+        if field.key not in opened and (why := why_omitted(field))
     ]
     if not omitted:
         return []

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from glueshift.catalog.lookup import Naming, SourceTable
 from glueshift.config.policy import Policy
-from glueshift.planning.desired import Hold, Serve, State, desire, field_ids_line, fields_of
+from glueshift.planning.desired import Hold, Serve, State, desire, field_ids_line
+from glueshift.planning.fields import fields_of
 from glueshift.protection import Path, Renamed
 
 

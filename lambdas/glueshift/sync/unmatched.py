@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from glueshift.catalog.lookup import SourceTable
 from glueshift.column_patterns import ColumnPatterns
 from glueshift.config import Config
-from glueshift.planning.desired import fields_of
+from glueshift.planning.fields import fields_of
 from glueshift.table_names import TableName, glob_matches
 
 Reader = Callable[[list[TableName]], Iterable[SourceTable | None]]  # None: it cannot be read

@@ -2,7 +2,8 @@
 
 from glueshift.catalog.types import Scalar
 from glueshift.object_names import RECORD_TYPE, private_column
-from glueshift.planning.desired import CopyColumn, Field, Serve, key_kind
+from glueshift.planning.desired import CopyColumn, Serve
+from glueshift.planning.fields import Field, key_kind
 from glueshift.row_filter import ANY
 from glueshift.table_names import TableName
 from glueshift.warehouse.sql import Sql, aliased, cast, comma, fill, identifier, literal

@@ -1,0 +1,100 @@
+"""A table's columns and struct fields, and which of them can be copied, filter rows or be a key."""
+
+import re
+import string
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from glueshift.catalog.lookup import SourceColumn, SourceTable
+from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported
+from glueshift.object_names import MAX_NAME_BYTES
+from glueshift.protection import Path, Renamed
+from glueshift.text import byte_length
+
+_RECORD_TYPES = ("varchar", "char", "smallint", "integer", "bigint", "decimal", "boolean", "date")
+KEY_KINDS = ("integer", "decimal", "text", "date")
+MISSING_KEY = "missing"
+_FOLD_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column, or a field inside a struct column."""
+
+    path: tuple[str, ...]  # as Redshift spells it
+    type: ColumnType
+    renamed: Renamed | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(part.lower() for part in self.path)
+
+    @property
+    def label(self) -> str:
+        """As the configuration spells it."""
+        return ".".join(self.key)
+
+
+def fields_of(source: SourceTable, renamed: Mapping[Path, Renamed] | None = None) -> list[Field]:
+    fields = [field for column in source.columns for field in _fields(column)]
+    return [replace(f, renamed=renamed.get(f.key)) for f in fields] if renamed else fields
+
+
+def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Field]:
+    path = (*parent, column.name.translate(_FOLD_ASCII))
+    yield Field(path, column.type)
+    if isinstance(column.type, Struct):
+        for name, kind in column.type.fields:
+            yield from _fields(SourceColumn(name, kind), path)
+
+
+def key_kind(field: Field | None) -> str:
+    """One of KEY_KINDS, which have an exact equality; else what is wrong with it."""
+    if field is None:
+        return MISSING_KEY
+    if why_omitted(field) or not isinstance(field.type, Scalar):
+        return "nested or unreadable"
+    kind = field.type.redshift
+    if whole := re.fullmatch(r"decimal\((\d+),0\)", kind):
+        return "integer" if int(whole[1]) <= 18 else "decimal"
+    if kind in ("smallint", "integer", "bigint"):
+        return "integer"
+    return "text" if "char" in kind else kind
+
+
+def key_fault(label: str, field: Field | None) -> str | None:
+    if (kind := key_kind(field)) in KEY_KINDS:
+        return None
+    return (
+        f"Its key {label!r} is {kind}, so it cannot be compared with its parent's and the table is "
+        "closed. In `follows`, name a column of text, whole numbers or dates."
+    )
+
+
+def record_type_fault(label: str, field: Field | None) -> str | None:
+    if field is None:
+        return (
+            f"The record-type column {label!r} is missing, so the table is closed. "
+            "Restore the column, or correct record_type_column."
+        )
+    if why_omitted(field) or not (
+        isinstance(field.type, Scalar) and field.type.redshift.startswith(_RECORD_TYPES)
+    ):
+        return (
+            f"The record-type column {label!r} has no exact spelling as text, so the table is "
+            "closed. Choose a text, integer, decimal, boolean or date column."
+        )
+    return None
+
+
+def why_omitted(field: Field) -> str | None:
+    if any(byte_length(part) > MAX_NAME_BYTES or not part.isprintable() for part in field.path):
+        return "a name that Redshift cannot spell"
+    match field.type:
+        case Struct():
+            return "a nested struct: list the fields to show in `struct_fields`"
+        case Collection(kind):
+            return f"a nested {kind}"
+        case Unsupported(text):
+            return f"unsupported type {text!r}"
+    return None
