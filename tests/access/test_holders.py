@@ -61,6 +61,10 @@ def test_a_wrong_name_or_flag_points_to_the_right_one(staff, cli):
             ("--role", "finance"): "use --db-group",
         }.items():
             assert hint in cli(command, *holder, "sales.orders", "--all-rows", status=2).output
+    for report in (("audit",), ("grants", "list")):
+        said = cli(*report, "--role", "analyst", status=2).output
+        assert "no Redshift role 'analyst'. Did you mean 'analysts'" in said
+        cli(*report, "--role", "analysts")
     assert "use --role" in cli("revoke", "--group", "analysts", "sales.orders", status=2).output
     assert "use --role" in cli("grant", "--group", "analysts", "sales.orders", "--all-rows").output
     assert [g["group"] for g in staff.ask("list", user="cy")["grants"]] == []

@@ -9,12 +9,13 @@ from datetime import datetime
 from itertools import islice
 
 from glueshift.access import mirror, replies
-from glueshift.access.checks import known_scopes, rename_notes
+from glueshift.access.checks import Holders, known_scopes, rename_notes
 from glueshift.access.directory import Directory
 from glueshift.access.model import (
     EVERYONE,
     Combination,
     Grant,
+    Group,
     Scope,
     Selection,
     UnknownEntry,
@@ -43,6 +44,7 @@ from glueshift.table_names import TableName
 def grants(
     store: Store, selection: Selection, expiring_by: datetime | None, cursor: Cursor | None
 ) -> replies.ListReply:
+    _require_mirrored(store, selection)
     change_id, _ = store.last_change()
     offset, users, now = offset_in(cursor, change_id), store.users(), store.now()
     table = selection.scope.table if selection.scope else None
@@ -64,6 +66,8 @@ def grants(
 def groups(store: Store, selection: Selection, cursor: Cursor | None) -> replies.GroupListReply:
     change_id, _ = store.last_change()
     offset, users, group = offset_in(cursor, change_id), store.users(), selection.group
+    if group and Group.from_stored(group).kind != "group":
+        raise InvalidInputError("group_list shows only Glueshift's own groups. Name one as group.")
     if group and group not in (known := store.group_names()):
         raise InvalidInputError(f"There is no group {group!r}.{near_match(group, known)}")
     found, now = store.members(users.by_id_too(selection)), store.now()
@@ -242,12 +246,23 @@ def _ancestors_ever(store: Store, scope: Scope) -> list[TableName]:
 
 def _require_known(store: Store, selection: Selection, users: Users) -> None:
     """A typo must not pass for someone who never had access."""
-    for kind, name, now in (("user", selection.user, users.ids), ("group", selection.group, {})):
+    own = None if _require_mirrored(store, selection) else selection.group
+    for kind, name, now in (("user", selection.user, users.ids), ("group", own, {})):
         if name and name not in now and name not in (logged := store.logged_names(kind)):
+            if kind == "group":
+                logged = {other for other in logged if Group.from_stored(other).kind == "group"}
             raise InvalidInputError(
                 f"There is no {kind} {name!r}, now or in the history. Names are exact."
                 + near_match(name, [*now, *logged])
             )
+
+
+def _require_mirrored(store: Store, selection: Selection) -> bool:
+    """Is the selection of a role, a Redshift group or everyone? One that never was is an error."""
+    group = Group.from_stored(selection.group or "")
+    if group.kind != "group":
+        Holders(store).require_known(group)
+    return group.kind != "group"
 
 
 def _unknown_table_note(store: Store, scope: Scope) -> list[str]:
