@@ -15,6 +15,7 @@ from glueshift.text import byte_length
 # How payloads, files and messages name the "column" of a table whose record type is its own name.
 TABLE_NAME_COLUMN = "(table name)"
 MAX_FILTER_COLUMNS = 3
+MISSING_KEY = "missing"  # the kind of a key that a child follows and its parent lacks
 ANY = "*"  # in a combination's key, where every value is in quotes
 
 # Columns are stored in lower case, so the name of a single one never starts like these.

@@ -19,7 +19,7 @@ from glueshift.access.model import (
 )
 from glueshift.access.visibility import Chain, Statuses, View, ViewFault, replay
 from glueshift.protection import Protection
-from glueshift.row_filter import Parent, RowFilter
+from glueshift.row_filter import MISSING_KEY, Parent, RowFilter
 from glueshift.table_names import TableName
 
 NOW, ANA = datetime(2030, 1, 1, tzinfo=UTC), User("ana", 101)
@@ -66,6 +66,7 @@ def test_a_grant_counts_on_the_nearest_table_that_it_opens(held, name, through):
         ({ORDERS: view(BOTH, ViewFault.CLOSED_BY_COMMAND)}, "follows sales.orders, which gives no"),
         ({LINES: view(following(ORDERS), ViewFault.GONE)}, "follows sales.lines, which gives no"),
         ({ORDERS: view(BOTH, offers=())}, "does not offer its key id"),
+        ({ORDERS: View(Protection(BOTH, offers={"id": MISSING_KEY}), ())}, "has no column id"),
         ({NOTES: view(following(LINES), ViewFault.CLOSED)}, "the table is closed"),
     ],
 )

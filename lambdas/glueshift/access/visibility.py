@@ -39,7 +39,7 @@ from glueshift.access.replies import (
     grant_json,
 )
 from glueshift.protection import CLOSED, Protection
-from glueshift.row_filter import Parent, RowFilter
+from glueshift.row_filter import MISSING_KEY, Parent, RowFilter
 from glueshift.table_names import TableName
 
 
@@ -278,6 +278,8 @@ def _why_cut(child: TableName, parent: Parent, view: View) -> str | None:
         return f"{child} follows {parent.table}, which gives no rows ({view.fault})"
     if parent.column not in view.recorded.offers:
         return f"{child} follows {parent.table}, which does not offer its key {parent.column} yet"
+    if view.recorded.offers[parent.column] == MISSING_KEY:
+        return f"{child} follows {parent.table}, which has no column {parent.column}"
     return None
 
 

@@ -9,11 +9,11 @@ from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported
 from glueshift.object_names import MAX_NAME_BYTES
 from glueshift.protection import Path, Renamed
+from glueshift.row_filter import MISSING_KEY
 from glueshift.text import byte_length
 
 _RECORD_TYPES = ("varchar", "char", "smallint", "integer", "bigint", "decimal", "boolean", "date")
 KEY_KINDS = ("integer", "decimal", "text", "date")
-MISSING_KEY = "missing"
 _FOLD_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 

@@ -8,9 +8,8 @@ parent redefines it in the transaction of each change to its query view.
 from glueshift.object_names import key_view_name
 from glueshift.planning.desired import Hold, Serve, State
 from glueshift.planning.existing import Existing
-from glueshift.planning.fields import MISSING_KEY
 from glueshift.planning.steps import KeyView, Step
-from glueshift.row_filter import RowFilter
+from glueshift.row_filter import MISSING_KEY, RowFilter
 
 _WHOLE_NUMBERS = {"integer", "decimal"}
 
