@@ -106,10 +106,12 @@ class Departures:
     def skipped(self) -> list[str]:
         return sorted(self.offboarded | self.dropped) if self._skip else []
 
-    def remedy(self) -> list[str]:
-        if self._skip or not self.dropped:
-            return []
-        return ["To leave dropped users out, pass --skip-departed (skip_departed in a payload)."]
+    def remedy(self, row: object) -> str:
+        """A sentence to append to a row's fault, or nothing."""
+        user = row.get("user") if isinstance(row, dict) else None
+        if self._skip or not isinstance(user, str) or user not in self.dropped:
+            return ""
+        return " To leave dropped users out, pass --skip-departed (skip_departed in a payload)."
 
     def notes(self) -> list[str]:
         """Each user is named, however many there are."""
@@ -206,19 +208,16 @@ def read_rows(
     """Hands `take` each row and its line. Raises at the end, if any row was wrong."""
     rows = uploads.unpack(store, listed.upload_id) if listed.upload_id else listed.inline
     faults, departures = Faults(), Departures(store, users, listed.skip_departed)
-    try:
-        for number, values in enumerate(rows, 1):
-            if number > MAX_ROWS:
-                raise too_many(number)
-            line = values.get("line", number) if isinstance(values, dict) else number
-            try:
-                row = Section(f"line {line}", values)
-                take(row, row.integer("line", number), departures)
-            except InvalidInputError as error:
-                faults.add(number, str(error))
-        faults.check()
-    except InvalidInputError as error:
-        raise InvalidInputError(*str(error).split("\n"), *departures.remedy()) from error
+    for number, values in enumerate(rows, 1):
+        if number > MAX_ROWS:
+            raise too_many(number)
+        line = values.get("line", number) if isinstance(values, dict) else number
+        try:
+            row = Section(f"line {line}", values)
+            take(row, row.integer("line", number), departures)
+        except InvalidInputError as error:
+            faults.add(number, f"{error}{departures.remedy(values)}")
+    faults.check()
     return departures
 
 
