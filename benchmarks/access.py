@@ -13,9 +13,10 @@ from benchmarks.sync import Growth
 from glueshift.access.uploads import pack
 from glueshift_cli.remote import Remote
 from glueshift_sandbox.sandbox import Sandbox
-from tests.world import BY_REGION
+from tests.world import BY_REGION, ORDERS
 
 _READERS = 5000
+_ROWS = 2_000_000
 
 
 def _add_readers(world: Any) -> None:
@@ -80,10 +81,13 @@ FROM generate_series(1, 200000) AS n
 
 
 def a_readers_query(sandbox: Sandbox) -> Iterator[Figure]:
+    for part in (_one_column, _two_columns, _a_child):
+        yield from part(sandbox)
+
+
+def _one_column(sandbox: Sandbox) -> Iterator[Figure]:
     with fresh(sandbox) as world:
-        ids = pa.array(range(2_000_000))
-        regions = pa.array(f"r{number % 50}" for number in range(len(ids)))
-        rows = pa.table({"id": ids, "region": regions, "amount": ids})
+        rows = _orders(_ROWS)
         world.deploy(f'{BY_REGION}[[tables]]\nmatch = "sales.guarded"\nguarded = true')
         world.users("few", "grouped", "everything")
         for table in ("sales.orders", "sales.guarded"):
@@ -101,22 +105,133 @@ def a_readers_query(sandbox: Sandbox) -> Iterator[Figure]:
             ("grouped", "25 by group", 1.4),
             ("everything", "all", 2),
         ):
-            ours, native = _paired_times(sandbox, user, "secure_sales.orders", "native")
-            yield Figure(
+            yield _ratio(
                 f"`SUM ... GROUP BY`, 2 million rows, 200,000 grants: reader of {holding}",
-                f"{ours / native:.2f} times ({ours * 1000:.0f} ms; {native * 1000:.0f} ms)",
-                "at most 1.15 times PostgreSQL's row security",
-                ours / native <= 1.15,
+                *_paired_times(sandbox, user, "secure_sales.orders", "native"),
+                1.15,
+                "PostgreSQL's row security",
             )
-            guarded, plain = _paired_times(
-                sandbox, user, "secure_sales.guarded", "secure_sales.orders"
-            )
-            yield Figure(
+            yield _ratio(
                 f"That query on a guarded view: reader of {holding}",
-                f"{guarded / plain:.2f} times ({guarded * 1000:.0f} ms; {plain * 1000:.0f} ms)",
-                f"at most {most} times the plain view",
-                guarded / plain <= most,
+                *_paired_times(sandbox, user, "secure_sales.guarded", "secure_sales.orders"),
+                most,
+                "the plain view",
             )
+
+
+# What one would write by hand: a column for each filter column, in which NULL accepts any value.
+_NATIVE_PAIRS = """
+CREATE TABLE native AS SELECT id, region, unit, amount FROM glueshift_data.{copy};
+CREATE TABLE pairs (user_name TEXT, table_name TEXT, region TEXT, unit TEXT);
+INSERT INTO pairs
+SELECT 'reader' || n % 5000, 'sales.t' || n % 1999, 'r' || n % 50, 'u' || n % 3
+FROM generate_series(1, 200000) AS n;
+CREATE VIEW my_pairs AS SELECT region, unit FROM pairs
+WHERE user_name = CURRENT_USER AND table_name IN ('sales.orders', 'sales.*');
+ALTER TABLE native ENABLE ROW LEVEL SECURITY;
+CREATE POLICY same ON native USING (
+    EXISTS (SELECT 1 FROM my_pairs WHERE region IS NULL AND unit IS NULL)
+    OR (region, unit) IN (SELECT region, unit FROM my_pairs WHERE region || unit IS NOT NULL)
+    OR region IN (SELECT region FROM my_pairs WHERE unit IS NULL)
+    OR unit IN (SELECT unit FROM my_pairs WHERE region IS NULL)
+);
+GRANT SELECT ON native, my_pairs TO PUBLIC
+"""
+_PAIR_READERS: dict[str, list[tuple[str | None, str | None]]] = {
+    "3 pairs": [("r1", "u0"), ("r2", "u1"), ("r3", "u2")],
+    "25 regions in any unit": [(f"r{number}", None) for number in range(25)],
+    "all": [(None, None)],
+}
+
+
+def _two_columns(sandbox: Sandbox) -> Iterator[Figure]:
+    with fresh(sandbox) as world:
+        world.deploy('[[tables]]\nmatch = "sales.orders"\nrecord_type_columns = ["region", "unit"]')
+        rows = _orders(_ROWS).append_column("unit", pa.array(f"u{n % 3}" for n in range(_ROWS)))
+        world.create(columns=ORDERS | {"unit": "string"}, rows=rows)
+        users = {holding: f"holder{number}" for number, holding in enumerate(_PAIR_READERS)}
+        world.users(*users.values())
+        with _direct(sandbox, "admin") as admin:
+            admin.execute(_NATIVE_PAIRS.format(copy=world.copies()[0]).encode())
+            for holding, user in users.items():
+                for region, unit in _PAIR_READERS[holding]:
+                    world.ask("grant", user=user, table="sales.orders", **_pair(region, unit))
+                    insert = "INSERT INTO pairs VALUES (%s, 'sales.orders', %s, %s)"
+                    admin.execute(insert, (user, region, unit))
+            admin.execute(_OTHERS_GRANTS)
+            admin.execute("VACUUM ANALYZE")
+        for holding, user in users.items():
+            yield _ratio(
+                f"That query with two filter columns: reader of {holding}",
+                *_paired_times(sandbox, user, "secure_sales.orders", "native"),
+                1.3,
+                "PostgreSQL's row security",
+            )
+
+
+def _pair(region: str | None, unit: str | None) -> dict[str, object]:
+    if region is None:
+        return {"all_rows": True}
+    if unit is None:
+        return {"where": {"region": [region]}, "any": ["unit"]}
+    return {"where": {"region": [region], "unit": [unit]}}
+
+
+_FOLLOWS = """
+[[tables]]
+match = "sales.orders"
+record_type_column = "region"
+
+[[tables]]
+match = "sales.lines"
+follows = { table = "sales.orders", on = "order_id", parent_column = "id" }
+"""
+_SEMI_JOIN = """
+CREATE VIEW by_hand AS SELECT * FROM glueshift_data.{copy}
+WHERE order_id IN (SELECT id FROM secure_sales.orders);
+GRANT SELECT ON by_hand TO PUBLIC
+"""
+
+
+def _a_child(sandbox: Sandbox) -> Iterator[Figure]:
+    with fresh(sandbox) as world:
+        world.deploy(_FOLLOWS)
+        parents = _ROWS // 4
+        world.create(rows=_orders(parents))
+        keys = pa.array(number % parents for number in range(_ROWS))
+        lines = _orders(_ROWS).append_column("order_id", keys)
+        world.create("sales.lines", ORDERS | {"order_id": "bigint"}, lines)
+        world.users("few", "half", "everything")
+        world.grant("few", "r1", "r2", "r3")
+        world.grant("half", *(f"r{number}" for number in range(25)))
+        world.grant("everything")
+        (copy,) = (name for name in world.copies() if "lines" in name)
+        with _direct(sandbox, "admin") as admin:
+            admin.execute(_SEMI_JOIN.format(copy=copy).encode())
+            admin.execute(_OTHERS_GRANTS)
+            admin.execute("VACUUM ANALYZE")
+        for user, holding in (("few", "3 types"), ("half", "25 types"), ("everything", "all")):
+            yield _ratio(
+                f"That query on a child table: reader of {holding} of the parent",
+                *_paired_times(sandbox, user, "secure_sales.lines", "by_hand"),
+                1.3,
+                "a hand-written semi-join",
+            )
+
+
+def _orders(count: int) -> pa.Table:
+    ids = pa.array(range(count))
+    regions = pa.array(f"r{number % 50}" for number in range(count))
+    return pa.table({"id": ids, "region": regions, "amount": ids})
+
+
+def _ratio(measure: str, ours: float, theirs: float, most: float, of: str) -> Figure:
+    return Figure(
+        measure,
+        f"{ours / theirs:.2f} times ({ours * 1000:.0f} ms; {theirs * 1000:.0f} ms)",
+        f"at most {most} times {of}",
+        ours / theirs <= most,
+    )
 
 
 def _direct(sandbox: Sandbox, user: str) -> psycopg.Connection[Any]:
@@ -128,7 +243,7 @@ def _direct(sandbox: Sandbox, user: str) -> psycopg.Connection[Any]:
         user=user,
         autocommit=True,
         prepare_threshold=None,
-        options="-c max_parallel_workers_per_gather=0",
+        options="-c max_parallel_workers_per_gather=0 -c statement_timeout=60s",
     )
 
 
