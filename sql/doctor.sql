@@ -19,6 +19,7 @@ LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0
 WHERE c.relkind IN ('r', 'v', 'm') AND n.nspname IN ({schemas});
 
 -- name: doctor_unfiltered_views
+-- In the data schema only key views count, since Redshift lists a materialized view as a view.
 SELECT DISTINCT CAST(vn.nspname AS TEXT), CAST(v.relname AS TEXT)
 FROM pg_class AS c
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
@@ -26,7 +27,8 @@ JOIN pg_depend AS d ON d.refobjid = c.oid AND d.refclassid = 'pg_catalog.pg_clas
 JOIN pg_rewrite AS r ON r.oid = d.objid
 JOIN pg_class AS v ON v.oid = r.ev_class
 JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
-WHERE n.nspname = %s AND vn.oid <> n.oid AND vn.nspname <> 'pg_automv'
+WHERE n.nspname = %s AND vn.nspname <> 'pg_automv'
+    AND (vn.oid <> n.oid OR STRPOS(CAST(v.relname AS TEXT), '_0_keys_') > 0)
     AND STRPOS(pg_get_viewdef(v.oid), 'my_grants') = 0;
 
 -- name: doctor_external_schemas

@@ -31,11 +31,20 @@ def test_the_proof_passes_and_leaves_only_audit_rows(orders, doctor, storage):
     with orders.statements() as sent:
         findings = doctor("--live", "--storage", storage)
     passed = live(findings, "ok")
-    assert passed.count("met no hidden row") == 5
+    assert passed.count("met no hidden row") == 15
     assert any("LEFT JOIN" in sql for sql in sent if sql.startswith("CREATE OR REPLACE VIEW"))
     assert "not guarded" not in passed
     assert "not guarded promises nothing" in live(findings, "note") + live(findings, "warning")
-    for step in ("no grant", "a grant", "refresh", "switch", "revoke", "new id"):
+    for step in (
+        "no grant",
+        "a grant",
+        "refresh",
+        "switch",
+        "revoke",
+        "new id",
+        "two filter",
+        "child",
+    ):
         assert step in passed
     assert passed.count("is refused on") == 3
     assert any(sql.startswith("REFRESH") for sql in sent) == (storage == "materialized_view")

@@ -1,4 +1,4 @@
-"""The scratch table of `doctor --live`, made with the operator's own credentials."""
+"""The scratch table of `doctor --live` and its child, made with the operator's own credentials."""
 
 import re
 import secrets
@@ -10,8 +10,8 @@ import boto3
 
 from glueshift.aws import CLIENT_CONFIG, NotFoundError, aws_errors
 from glueshift.config import Config
-from glueshift.config.settings import PROBE_PREFIX, is_probe
-from glueshift.doctor.probe import COLUMNS
+from glueshift.config.settings import PROBE_CHILD, PROBE_PREFIX, is_probe
+from glueshift.doctor.probe import COLUMNS, child_of
 from glueshift.errors import InvalidInputError
 from glueshift.table_names import TableName
 
@@ -70,6 +70,7 @@ class ProbeTable:
     def left_behind(cls, session: boto3.Session, name: TableName) -> Self:
         if not is_probe(name):
             raise InvalidInputError(f"{name} is not a table that `doctor --live` made.")
+        name = TableName(name.database, name.table.removesuffix(PROBE_CHILD))
         glue, folder = session.client("glue", config=CLIENT_CONFIG), ""
         with suppress(NotFoundError), aws_errors("glue:GetTable"):
             table = glue.get_table(DatabaseName=name.database, Name=name.table)["Table"]
@@ -77,6 +78,7 @@ class ProbeTable:
         return cls(session, name, folder if folder.endswith(f"/{name.table}/") else None)
 
     def create(self) -> None:
+        """The child reads the same files."""
         storage = {
             "Columns": [{"Name": name, "Type": kind} for name, kind in COLUMNS.items()],
             "Location": self.folder,
@@ -87,11 +89,15 @@ class ProbeTable:
                 "Parameters": {"field.delim": ","},
             },
         }
-        table = {"Name": self.name.table, "TableType": "EXTERNAL_TABLE"}
-        with aws_errors("glue:CreateTable"):
-            self._client("glue").create_table(
-                DatabaseName=self.name.database, TableInput=table | {"StorageDescriptor": storage}
-            )
+        glue, table = (
+            self._client("glue"),
+            {"TableType": "EXTERNAL_TABLE", "StorageDescriptor": storage},
+        )
+        for name in (self.name, child_of(self.name)):
+            with aws_errors("glue:CreateTable"):
+                glue.create_table(
+                    DatabaseName=name.database, TableInput=table | {"Name": name.table}
+                )
 
     def write(self, file: str, rows: str) -> None:
         with aws_errors("s3:PutObject"):
@@ -103,8 +109,10 @@ class ProbeTable:
         with aws_errors("s3:DeleteObject"), suppress(s3.exceptions.NoSuchBucket):
             for file in _FILES if self.folder else ():
                 s3.delete_object(**self._object(file))
-        with suppress(NotFoundError), aws_errors("glue:DeleteTable"):
-            self._client("glue").delete_table(DatabaseName=self.name.database, Name=self.name.table)
+        glue = self._client("glue")
+        for name in (child_of(self.name), self.name):
+            with suppress(NotFoundError), aws_errors("glue:DeleteTable"):
+                glue.delete_table(DatabaseName=name.database, Name=name.table)
 
     def _client(self, service: Any) -> Any:
         return self.session.client(service, config=CLIENT_CONFIG)

@@ -40,11 +40,12 @@ _SAVE_AS = "Save it as plain text in UTF-8."
 
 _MAX_ANCESTORS = 3
 PROBE_PREFIX = "glueshift_probe_"
+PROBE_CHILD = "_child"
 
 
 def is_probe(name: TableName) -> bool:
     """`doctor --live` serves such a table itself, so it is never in the sync's scope."""
-    return re.fullmatch(rf"{PROBE_PREFIX}[0-9a-f]{{16}}", name.table) is not None
+    return re.fullmatch(rf"{PROBE_PREFIX}[0-9a-f]{{16}}({PROBE_CHILD})?", name.table) is not None
 
 
 @dataclass(frozen=True)

@@ -34,9 +34,9 @@ def try_unguarded(reader: Connection, view: Sql) -> Finding:
     )
 
 
-def try_guarded(reader: Connection, view: Sql) -> Iterator[Finding]:
+def try_guarded(reader: Connection, view: Sql, called: str = "a guarded view") -> Iterator[Finding]:
     for what, (template, expected) in _QUERIES.items():
-        subject = f"On a guarded view, {what}"
+        subject = f"On {called}, {what}"
         try:
             seen = [row[0] for row in reader.run(template, relation=view)]
         except PermanentError as error:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from glueshift.doctor.findings import Finding, fault
 from glueshift.doctor.snapshot import Snapshot
-from glueshift.object_names import CopyName, Relation
+from glueshift.object_names import CopyName, Relation, stem_of_key_view
 from glueshift.warehouse.control_schema import stored_relations
+from glueshift.warehouse.enforcement import keys_query, no_keys
 from glueshift.warehouse.migrations import latest_version
 from glueshift.warehouse.sql import identifier, relation
 
@@ -47,7 +48,10 @@ def ownership(snapshot: Snapshot) -> Iterator[Finding]:
         for at, found in sorted(snapshot.relations.items())
         if at in stored
         or at in snapshot.views
-        or (at.schema == names.data_schema and CopyName.parse(at.name))
+        or (
+            at.schema == names.data_schema
+            and (CopyName.parse(at.name) or stem_of_key_view(at.name))
+        )
     ]
     for kind, schema, name, owner in owned:
         installed = schema in (names.control_schema, names.history_schema)
@@ -112,11 +116,22 @@ def external_schemas(snapshot: Snapshot) -> Iterator[Finding]:
 def filters(snapshot: Snapshot) -> Iterator[Finding]:
     for row in sorted(snapshot.admin.run("doctor_unfiltered_views", snapshot.names.data_schema)):
         at = Relation(*row)
-        yield fault(
-            f"{relation(at)} reads a copy without the filter.",
-            snapshot.sql("drop_view", view=relation(at)),
-            remedy=_resync(snapshot.views[at]) if at in snapshot.views else "",
-        )
+        what = f"{relation(at)} reads a copy without the filter."
+        if at.schema != snapshot.names.data_schema:
+            remedy = _resync(snapshot.views[at]) if at in snapshot.views else ""
+            yield fault(what, snapshot.sql("drop_view", view=relation(at)), remedy=remedy)
+        elif stem_of_key_view(at.name):
+            yield fault(f"The key view {what}", _restored(snapshot, at))
+
+
+def _restored(snapshot: Snapshot, key_view: Relation) -> str:
+    """It cannot be dropped, since children depend on it."""
+    names, query = snapshot.names, no_keys(snapshot.names)
+    for at in snapshot.views:
+        comment = snapshot.relations[at].comment
+        if comment and key_view.name in comment.key_views:
+            query = keys_query(names, key_view.name, comment)
+    return snapshot.sql("replace_view", view=relation(key_view), query=query)
 
 
 def _resync(table: str) -> str:

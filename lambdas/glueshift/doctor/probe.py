@@ -1,4 +1,4 @@
-"""`doctor --live`: one scratch table goes through the code that serves every other.
+"""`doctor --live`: a scratch table and its child go through the code that serves every other.
 
 The command owns the table's files, and this function has no right on the lake. So the proof comes
 in stages, between which the command adds a file.
@@ -16,6 +16,7 @@ from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import parse_type
 from glueshift.config import Config
 from glueshift.config.policy import MATERIALIZED_VIEW, Policy
+from glueshift.config.settings import PROBE_CHILD
 from glueshift.doctor.findings import Finding, fault, run_checks
 from glueshift.doctor.leaks import HIDDEN, try_guarded, try_unguarded
 from glueshift.doctor.usage import missing_usage
@@ -26,7 +27,7 @@ from glueshift.planning.desired import Goal, Remove, Serve, State, desire
 from glueshift.planning.existing import Copy
 from glueshift.planning.planner import Freshness, Target
 from glueshift.protection import Restrictions
-from glueshift.row_filter import RowFilter
+from glueshift.row_filter import Parent, RowFilter
 from glueshift.table_names import TableName
 from glueshift.text import counted
 from glueshift.warehouse.connection import Connection
@@ -35,7 +36,7 @@ from glueshift.warehouse.inspection import inspect
 from glueshift.warehouse.reconciler import Done, Reconciler, TimeLeft
 from glueshift.warehouse.sql import Sql, identifier, literal, relation
 
-STAGES = ("begin", "finish", "measure", "clean")
+STAGES = ("begin", "finish", "measure", "combine", "clean")
 _PROOF_COLUMNS = {"id": "int", "region": "string", "code": "string"}
 COLUMNS = _PROOF_COLUMNS | {"sold_on": "date", "quantity": "tinyint"}
 FIRST_FILE = f"1,EU,1,2024-01-01,1\n2,US,{HIDDEN},2024-01-02,1\n3,EU,3,2024-01-03,1\n"
@@ -74,6 +75,7 @@ class Probe:
             "begin": self._begin,
             "finish": self._finish,
             "measure": self._measure,
+            "combine": self._combine,
             "clean": self._clean,
         }
         self.admin.set_timeout(_SECONDS)
@@ -141,13 +143,59 @@ class Probe:
 
     def _guard(self, reader: Connection) -> Iterator[Finding]:
         guarded = replace(self._policy, restrictions=replace(_BY_REGION, guarded=True))
-        yield (
-            served := self._serves(reader, guarded, "On a guarded view", Assumption.GUARDED_JOIN)
-        )
+        yield from self._guards(reader, guarded, "a guarded view", Assumption.GUARDED_JOIN)
+
+    def _guards(
+        self, reader: Connection, policy: Policy, view: str, assumption: Assumption
+    ) -> Iterator[Finding]:
+        yield (served := self._serves(reader, policy, f"On {view}", assumption))
         if served.level == "ok":
-            yield self._sees(self.reconciler.connection, [], "As another user of a guarded view")
-            for finding in try_guarded(reader, self._view):
+            yield self._sees(self.reconciler.connection, [], f"As another user of {view}")
+            for finding in try_guarded(reader, self._view, view):
                 yield finding.on(Assumption.GUARDED_CASE)
+
+    def _combine(self) -> Iterator[Finding]:
+        """A filter of two columns, and a child of the same rows that follows it by a text key."""
+        child = replace(self, table=child_of(self.table))
+        pairs = Restrictions(RowFilter.of("region", "code"))
+        follows = Restrictions(RowFilter(("code",), Parent(self.table, "code")))
+        own = replace(self._policy, restrictions=pairs, followed=frozenset({"code"}))
+        childs = replace(self._policy, restrictions=follows)
+        tables = (
+            (self, own, "a table with two filter columns", Assumption.SEVERAL_COLUMNS),
+            (child, childs, "a child table", Assumption.CHILD_TABLE),
+        )
+
+        def grant(*any_of: str, **where: str) -> None:
+            rows: dict[str, object] = {"where": {name: [value] for name, value in where.items()}}
+            self._ask(
+                "grant", table=str(self.table), **rows, **({"any": [*any_of]} if any_of else {})
+            )
+
+        def both_show(ids: list[int], when: str, to: Connection) -> Iterator[Finding]:
+            for probe, _, what, assumption in tables:
+                yield probe._sees(to, ids, f"{when}, on {what}", assumption)
+
+        with self._reader("set_password") as reader:
+            self.store.writing(lambda: self.store.confer_role([self._user]))
+            for probe, policy, what, assumption in tables:
+                yield (served := probe._serves(reader, policy, f"On {what}", assumption, []))
+                if served.level != "ok":
+                    return
+            # Row 3 is (EU, 3), which these two must not add up to.
+            grant(region="EU", code="1")
+            grant(region="US", code="3")
+            yield from both_show([1], "After two grants", reader)
+            grant("code", region="EU")
+            yield from both_show(_ALL_IDS, "After a grant of any value", reader)
+            yield from both_show([], "As another user", self.reconciler.connection)
+            for probe, policy, what, assumption in tables:
+                # The sort key makes a new copy, so the child's key view is replaced under it.
+                guarded = replace(policy.restrictions, guarded=True)
+                rebuilt = replace(policy, restrictions=guarded, sort_key=("id",))
+                yield from probe._guards(reader, rebuilt, f"the guarded view of {what}", assumption)
+            self._ask("revoke", table=str(self.table))
+            yield from both_show([], "After a revoke", reader)
 
     def _measure(self) -> Iterator[Finding]:
         """What bears on cost and on forecasts, and not on who sees what."""
@@ -215,15 +263,18 @@ class Probe:
         return Finding("ok" if seen else "note", what).on(Assumption.VISIBLE_LOCKS)
 
     def _clean(self) -> Iterator[Finding]:
-        clean = True
-        for step in (self._drop_user, lambda: self._reconcile(self._policy, Remove(), State.GONE)):
+        clean, child = True, replace(self, table=child_of(self.table))
+        for step in (self._drop_user, child._remove, self._remove):
             try:
                 step()
             except GlueshiftError as error:
                 clean = False
                 yield fault(f"Cannot clean up. {error}", remedy=cleaning_remedy(self.table))
         if clean:
-            yield Finding("ok", "The user, its grants, the view and the copy are removed.")
+            yield Finding("ok", "The user, its grants, the views and the copies are removed.")
+
+    def _remove(self) -> None:
+        self._reconcile(self._policy, Remove(), State.GONE)
 
     @property
     def _user(self) -> str:
@@ -249,7 +300,12 @@ class Probe:
         return goal
 
     def _serves(
-        self, reader: Connection, policy: Policy, when: str, assumption: Assumption
+        self,
+        reader: Connection,
+        policy: Policy,
+        when: str,
+        assumption: Assumption,
+        expected: list[int] = _ALL_IDS,
     ) -> Finding:
         try:
             self._serve(policy)
@@ -257,7 +313,7 @@ class Probe:
             return fault(f"{when}, the table cannot be served. {error}", remedy=_REMEDY).on(
                 assumption
             )
-        return self._sees(reader, _ALL_IDS, when, assumption)
+        return self._sees(reader, expected, when, assumption)
 
     def _reconcile(self, policy: Policy, goal: Goal, expected: State) -> None:
         target = Target(self.table, self.config.names, policy, goal)
@@ -326,6 +382,10 @@ class Probe:
         # The schema may have been all that refused.
         if self.admin.run("probe_may_select", self._user, relation(copy))[0][0]:
             yield fault("The reader is given SELECT on a new copy.", remedy=_REMEDY)
+
+
+def child_of(table: TableName) -> TableName:
+    return TableName(table.database, table.table + PROBE_CHILD)
 
 
 def cleaning_remedy(table: TableName) -> str:

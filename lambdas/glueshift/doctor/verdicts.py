@@ -19,6 +19,8 @@ class Assumption(StrEnum):
     VISIBLE_LOCKS = "visible-locks"
     GUARDED_JOIN = "guarded-join"
     GUARDED_CASE = "guarded-case"
+    SEVERAL_COLUMNS = "several-columns"
+    CHILD_TABLE = "child-table"
     INCREMENTAL_TEXT = "incremental-text"
     INCREMENTAL_DATE = "incremental-date"
     HIVE_TYPES = "hive-types"

@@ -111,9 +111,12 @@ def _prove(remote: Remote, database: str | None, location: str | None, report: J
         table.create()
         if proves(storage):
             passes("measure", storage)
+            passes("combine", storage)
         elif storage != TABLE and verdicts(findings)[Assumption.EXTERNAL_USAGE] == FAILS:
             findings.append(Finding("note", "Trying again with table storage.").to_json("live"))
-            return [_table_advice(passes("clean", storage) and proves(TABLE)).to_json("live")]
+            if passed := passes("clean", storage) and proves(TABLE):
+                passes("combine", TABLE)
+            return [_table_advice(passed).to_json("live")]
         return []
 
     try:
@@ -141,7 +144,9 @@ def _stage(remote: Remote, table: ProbeTable, stage: str, storage: str = MATERIA
 def _clean(remote: Remote, table: ProbeTable) -> list[Json]:
     def lake() -> list[Json]:
         table.delete()
-        return [Finding("ok", f"{table.name} and its files are removed.").to_json("live")]
+        return [
+            Finding("ok", f"{table.name}, its child and its files are removed.").to_json("live")
+        ]
 
     remedy = cleaning_remedy(table.name)
     steps = (lambda: _stage(remote, table, "clean")["findings"], lake)

@@ -1,0 +1,77 @@
+"""Filters of several columns and child tables, in the checks and in the proof."""
+
+import json
+
+import pytest
+
+from glueshift.warehouse import rendering
+from glueshift.warehouse.enforcement import keys_query
+from glueshift.warehouse.sql import Sql
+from glueshift_sandbox.redshift import Refusal
+from tests.doctor.test_checks import at, remedy
+from tests.doctor.test_live import everything
+from tests.world import EU_ROWS, ROWS
+
+FAMILY = """
+[[tables]]
+match = "sales.orders"
+record_type_column = "region"
+
+[[tables]]
+match = "sales.lines"
+follows = { table = "sales.orders", on = "id" }
+"""
+
+
+def test_a_child_is_healthy_until_its_key_view_is_tampered_with(orders, doctor):
+    orders.deploy(FAMILY)
+    orders.create("sales.lines")
+    assert at("fault", doctor()) == at("warning", doctor()) == []
+
+    ours = [f"glueshift_data.{name}" for name in orders.copies() if "orders" in name]
+    (keys,), (copy,) = ([n for n in ours if ("_keys_" in n) == wanted] for wanted in (True, False))
+    orders.sql(
+        f"CREATE OR REPLACE VIEW {keys} AS SELECT id AS as_integer, "
+        "CAST(id AS DECIMAL(38, 0)) AS as_decimal, CAST(NULL AS VARCHAR(65535)) AS as_text, "
+        f"CAST(NULL AS DATE) AS as_date FROM {copy}"
+    )
+    assert orders.rows("ana", "sales.lines") == ROWS
+    orders.sql(f"ALTER TABLE {keys} OWNER TO {orders.redshift.admin}")
+    orders.sql(f"GRANT SELECT ON {keys} TO ana")
+    findings = doctor(status=1)
+    assert set(at("fault", findings)) >= {"ownership", "filters", "table grants"}
+    remedy(orders, findings)
+    doctor()
+    assert orders.rows("ana", "sales.lines") == EU_ROWS
+
+
+@pytest.fixture
+def failing(orders, cli):
+    """The labels that the proof finds false, beside the one that always is in the sandbox."""
+
+    def run():
+        before = everything(orders)
+        report = json.loads(cli("doctor", "--live", "--json", status=1).stdout)["report"]
+        assert everything(orders) == before
+        found = {label for label, verdict in report["verdicts"].items() if verdict == "fails"}
+        return found - {"incremental-date"}
+
+    return run
+
+
+def test_a_key_view_that_lists_every_key_fails_the_proof(failing, monkeypatch):
+    def unfiltered(*arguments):
+        query = keys_query(*arguments)
+        return Sql(query.partition("\nWHERE ")[0])
+
+    monkeypatch.setattr(rendering, "keys_query", unfiltered)
+    assert failing() == {"child-table"}
+
+
+def test_a_refused_combination_key_fails_the_proof(orders, failing):
+    def refuse(_, sql):
+        if sql.startswith("CREATE MATERIALIZED") and "SHA2" in sql:
+            raise Refusal("0A000", "not supported")
+
+    orders.redshift.observers.append(refuse)
+    assert failing() == {"several-columns"}
