@@ -33,6 +33,7 @@ class _Rows(NamedTuple):
     plain_filter: Sql
     match: _Match
     filter_with_match: Sql  # the same rows, without repeating the join's work
+    plain_join: Sql | None = None  # one that plain_filter reads
 
 
 # A key view has a column for each kind of key, so that it stays the same whatever the parent does.
@@ -55,7 +56,7 @@ def view_query(names: Names, columns: tuple[Column, ...], comment: ViewComment) 
         "filtered_rows",
         columns=comma(aliased(_value(c, treated.get(c.name), rows), c.name) for c in columns),
         copy=identifier(names.data_schema, comment.copy),
-        joins=Sql(f"\n{rows.match.join}" if guarded else ""),
+        joins=_on_its_line(rows.match.join if guarded else rows.plain_join),
         filter=rows.filter_with_match if guarded else rows.plain_filter,
     )
 
@@ -65,7 +66,7 @@ def keys_query(names: Names, key_view: str, comment: ViewComment) -> Sql:
     label = comment.key_views.get(key_view)
     if not (comment.copy and label and (kind := comment.protection.offers[label]) in _KEY_TYPES):
         return no_keys(names)
-    key = _of_copy(private_column("key", label))
+    key, rows = _of_copy(private_column("key", label)), _rows(names, comment)
     values = {
         "integer": {"integer": key, "decimal": key},
         "decimal": {"integer": fill("decimal_as_integer", value=key), "decimal": key},
@@ -77,8 +78,8 @@ def keys_query(names: Names, key_view: str, comment: ViewComment) -> Sql:
             for name, type_ in _KEY_TYPES.items()
         ),
         copy=identifier(names.data_schema, comment.copy),
-        joins=Sql(""),
-        filter=_rows(names, comment).plain_filter,
+        joins=_on_its_line(rows.plain_join),
+        filter=rows.plain_filter,
     )
 
 
@@ -118,8 +119,12 @@ def _rows(names: Names, comment: ViewComment) -> _Rows:
         column = identifier(f"as_{comment.protection.key_kind}")
         control, child = identifier(names.control_schema), literal(str(table))
         keys = fill("parents_keys", column=column, key_view=key_view, control=control, table=child)
-        return _among(
-            fill("holds_all_rows", grants=grants), [private_column("key", *rows.columns)], keys
+        all_rows, key = fill("holds_all_rows", grants=grants), private_column("key", *rows.columns)
+        # A parent may have millions of keys. Under an OR, an IN that outgrows memory may be run
+        # again for each row, where a join spills to disk.
+        match = _keyed("followed", _of_copy(key), keys)
+        return _among(all_rows, [key], keys)._replace(
+            plain_filter=_any(all_rows, match.found), plain_join=match.join
         )
     if len(rows.columns) > 1:
         column, anything = literal(rows.stored), combination_key([None] * len(rows.columns))
@@ -164,6 +169,10 @@ def _keyed(name: str, key: Sql, keys: Sql) -> _Match:
 def _flag(name: str, condition: Sql) -> _Match:
     """Something about the reader, and so the same for every row."""
     return _keyed(name, fill("key_of_any_row"), fill("keys_of_any_row", condition=condition))
+
+
+def _on_its_line(join: Sql | None) -> Sql:
+    return Sql(f"\n{join}" if join else "")
 
 
 def _of_copy(name: str) -> Sql:
