@@ -14,7 +14,7 @@ from glueshift.access.actions import perform
 from glueshift.access.store import Store
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import parse_type
-from glueshift.config import Config
+from glueshift.config import Config, parse_config
 from glueshift.config.policy import MATERIALIZED_VIEW, Policy
 from glueshift.config.settings import PROBE_CHILD
 from glueshift.doctor.findings import Finding, fault, run_checks
@@ -44,6 +44,7 @@ SECOND_FILE = "4,EU,4,2024-01-04,1\n5,US,5,2024-01-05,1\n"
 _INCREMENTAL = 1  # https://docs.aws.amazon.com/redshift/latest/dg/r_SVV_MV_INFO.html
 _FIRST_IDS, _ALL_IDS = [1, 3], [1, 3, 4]
 _BY_REGION = Restrictions(RowFilter.of("region"))
+_PAIRS_RULE = '[[tables]]\nmatch = "*.*"\nrecord_type_columns = ["region", "code"]'
 _SECONDS = 60
 _REMEDY = "Grant nobody access until this passes. Fix what the other checks report first."
 
@@ -167,10 +168,8 @@ class Probe:
         )
 
         def grant(*any_of: str, **where: str) -> None:
-            rows: dict[str, object] = {"where": {name: [value] for name, value in where.items()}}
-            self._ask(
-                "grant", table=str(self.table), **rows, **({"any": [*any_of]} if any_of else {})
-            )
+            values = {name: [value] for name, value in where.items()}
+            self._ask("grant", _PAIRS_RULE, table=str(self.table), where=values, any=[*any_of])
 
         def both_show(ids: list[int], when: str, to: Connection) -> Iterator[Finding]:
             for probe, _, what, assumption in tables:
@@ -322,9 +321,11 @@ class Probe:
         if (plan := done.plan).state != expected:
             raise PermanentError(f"{self.table} is {plan.state}. {plan.reason}")
 
-    def _ask(self, action: str, **values: object) -> None:
+    def _ask(self, action: str, rule: str = "", **values: object) -> None:
+        """A grant must fit its table's rule, and the deployed rules are not for this one."""
+        rules = parse_config(f'[sync]\ndatabases = ["*"]\n{rule}').rules
         payload = {"action": action, "user": self._user, "reason": "doctor --live", **values}
-        perform(payload, self.config, self.store, self.request_id, _SECONDS)
+        perform(payload, replace(self.config, rules=rules), self.store, self.request_id, _SECONDS)
 
     @contextmanager
     def _reader(self, template: str) -> Iterator[Connection]:
