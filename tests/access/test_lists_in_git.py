@@ -164,6 +164,8 @@ def test_combinations_survive_an_upload_and_lost_zeros_are_refused(orders, run, 
 
 def test_the_plan_of_tables_exits_3_while_there_is_something_to_do(orders, run, monkeypatch):
     monkeypatch.setattr("glueshift_cli.commands.plan.session", lambda: orders.sandbox.session)
+    orders.create("sales.report", TableType="VIRTUAL_VIEW")
+    orders.update(settle=False)
     run("plan --exit-code")
     with orders.holding_events():
         orders.create("sales.returns")

@@ -483,7 +483,7 @@ def test_two_deployments_share_no_name(serverless):
         return {stack.stack.stack_name, spectrum, *(n for n in found if not n.startswith("<"))}
 
     ours, theirs = names(serverless), names(synthesize(SERVERLESS.replace("team_b", "team-b")))
-    assert len(ours) == len(theirs) == 28
+    assert len(ours) == len(theirs) == 30
     assert ours.isdisjoint(theirs)
 
 

@@ -76,7 +76,8 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
                 f"Warning: {grant['opens']} would follow {grant['through']}, "
                 f"and so let in: {describe_grant(grant)}"
             )
-    if exit_code and any(outcome.action != "none" for outcome in outcomes):
+    # New rows, and a table that stays skipped, are no difference that anyone has to review.
+    if exit_code and any(o.action not in ("none", "skip", "refresh") for o in outcomes):
         click.get_current_context().exit(DIFFERS)
 
 
