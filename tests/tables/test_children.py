@@ -150,3 +150,13 @@ def test_a_parents_view_dropped_by_hand_is_made_again(family):
     family.sql("DROP VIEW secure_sales.orders")
     family.sweep(verify=True)
     assert (lines(family), set(states(family).values())) == ([1, 2, 4], {"ready"})
+
+
+def test_a_deploy_that_closes_a_locked_child_stops_the_rows_from_its_parent(family, monkeypatch):
+    monkeypatch.setattr("glueshift.warehouse.reconciler.LOCK_WAIT", 0.1)
+    with family.redshift.connect("ana") as reader, reader.transaction():
+        reader.execute("SELECT * FROM secure_sales.lines")
+        family.deploy(PARENT + CHILD + 'exclude_columns = ["order_id"]', settle=False)
+        assert (lines(family), lines(family, "bo"), len(family.rows("ana"))) == ([], [], 2)
+    family.sweep()
+    assert family.rows("ana", "sales.lines") == [(1,), (2,), (4,)]

@@ -28,6 +28,7 @@ from glueshift.access.model import (
     Users,
 )
 from glueshift.access.store import Store
+from glueshift.config.settings import is_probe_name
 from glueshift.text import counted
 
 _NAMED_IN_A_NOTE = 10
@@ -181,7 +182,7 @@ def _compare(
         ]
         notes += _skipped_notes(users, found.difference(eligible))
     if EVERYONE in granted and EVERYONE in wanted:
-        wanted[EVERYONE] |= set(map(users.find, readers))
+        wanted[EVERYONE] |= {users.find(name) for name in readers if not is_probe_name(name)}
     order = sorted(wanted, key=lambda group: group.stored)
     joined = [Membership(user, g) for g in order for user in sorted(wanted[g] - members[g])]
     left = [Membership(user, g) for g in order for user in sorted(members[g] - wanted[g])]
@@ -189,17 +190,23 @@ def _compare(
 
 
 def _eligible(store: Store, users: Users, returning: Collection[str]) -> dict[int, User]:
-    """By id, which an offboarded user keeps through a rename, and a namesake does not have."""
-    departed = {user.id for user in store.departed()}
+    """By id, which an offboarded user keeps through a rename, and a namesake does not have.
+
+    The throw-away user of `doctor --live` must get nothing real, and its id may be used again.
+    """
+    departed = {user.id for user in store.departed() if not is_probe_name(user.name)}
     return {
         id_: User(name, id_)
         for name, id_ in users.ids.items()
-        if name not in users.reserved and (id_ not in departed or name in returning)
+        if name not in users.reserved
+        and not is_probe_name(name)
+        and (id_ not in departed or name in returning)
     }
 
 
 def _skipped_notes(users: Users, ids: set[int]) -> list[str]:
-    names = sorted({name for name, id_ in users.ids.items() if id_ in ids} - users.reserved)
+    names = sorted(n for n, id_ in users.ids.items() if id_ in ids and not is_probe_name(n))
+    names = [name for name in names if name not in users.reserved]
     if not names:
         return []
     listed = ", ".join(names[:_NAMED_IN_A_NOTE]) + ", ..." * (len(names) > _NAMED_IN_A_NOTE)

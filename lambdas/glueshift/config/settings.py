@@ -45,7 +45,12 @@ PROBE_CHILD = "_child"
 
 def is_probe(name: TableName) -> bool:
     """`doctor --live` serves such a table itself, so it is never in the sync's scope."""
-    return re.fullmatch(rf"{PROBE_PREFIX}[0-9a-f]{{16}}({PROBE_CHILD})?", name.table) is not None
+    return is_probe_name(name.table)
+
+
+def is_probe_name(name: str) -> bool:
+    """Of such a table, or of the user who reads it."""
+    return re.fullmatch(rf"{PROBE_PREFIX}[0-9a-f]{{16}}({PROBE_CHILD})?", name) is not None
 
 
 @dataclass(frozen=True)
