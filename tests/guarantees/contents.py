@@ -1,6 +1,7 @@
 """The model's lake: a table's fields and rows at one moment. It imports nothing it checks."""
 
 import json
+import random
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,7 +10,7 @@ COLUMNS = (*FILTERS, "ssn", "note")
 TYPES = {"string": str, "bigint": int, "double": float}
 # One column is a struct, or else a string that holds the same fields as JSON.
 PERSON, STRUCT, PARTS = "person", "struct<city:string,ssn:string>", ("city", "ssn")
-_ROWS = 5
+_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,12 @@ class Contents:
         if name == PERSON:
             parts = {part: str(self._mark(n, one, i)) for i, part in enumerate(PARTS)}
             return parts if one.kind == STRUCT else json.dumps(parts)
-        value = self._mark(n, one) if one.marked else (n + self.serial + one.id) % 4
+        value = self._mark(n, one) if one.marked else self._shuffled(one)[n] % 4
         return TYPES[one.kind](value) if value else None
+
+    def _shuffled(self, one):
+        """Each field in its own order, so that two of them make many combinations."""
+        return random.Random(f"{self.serial}.{one.id}").sample(range(_ROWS), _ROWS)
 
     def _mark(self, n, one, part=0):
         return int(f"9{self.serial:04}{one.id:03}{part}{n}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 # A grant opens the rows that meet all of its conditions, each a (column, value).
 ALL_ROWS = frozenset()
+ANY = None  # as a condition's value
 FOREVER = float("inf")
 
 
@@ -25,44 +26,83 @@ class User:
 
 @dataclass(frozen=True)
 class Group:
-    name: str
+    """Any holder of several users. Only one of the kind "group" is Glueshift's own."""
+
+    name: str | None
+    kind: str = "group"
 
     @property
     def payload(self):
-        return {"group": self.name}
+        return {self.kind: self.name or True}
 
     def covers(self, holder):
         return holder == self
+
+
+EVERYONE = Group(None, "everyone")
+
+
+@dataclass
+class Directory:
+    """Redshift's own roles and groups. Every user of the model holds the reader role."""
+
+    given: set[tuple] = field(default_factory=set)  # (a login or a role, the role or group it has)
+
+    def has(self, who, holder):
+        return holder == EVERYONE or any(
+            theirs == holder or self.has(theirs, holder) for one, theirs in self.given if one == who
+        )
 
 
 @dataclass
 class Grants:
     now: float = 0
     expiries: dict[tuple, float] = field(default_factory=dict)  # by (holder, table, conditions)
-    members: dict[Group, set[User]] = field(default_factory=lambda: defaultdict(set))
+    members: dict[Group, dict[User, float]] = field(default_factory=lambda: defaultdict(dict))
 
     def expired(self):
         return [key for key, expiry in self.expiries.items() if expiry <= self.now]
 
+    def ends(self):
+        """Every moment at which a grant or a membership runs out."""
+        memberships = [end for members in self.members.values() for end in members.values()]
+        return sorted([*self.expiries.values(), *memberships])
+
     def grant(self, key, expiry=None):
         """With no expiry given, one that is there stays."""
         self.expiries[key] = expiry or self.expiries.get(key, FOREVER)
+        self._admit(key[0])
 
-    def revoke(self, holder, table, value=None):
-        for key in list(self.expiries):
-            owner, of, conditions = key
-            if holder.covers(owner) and of == table and value in (None, *dict(conditions).values()):
-                del self.expiries[key]
+    def revoke(self, holder, table, chosen=lambda conditions: True):
+        keys = [k for k in self.expiries if holder.covers(k[0]) and k[1] == table and chosen(k[2])]
+        return [self.expiries.pop(key) for key in keys]
 
-    def join(self, user, group):
-        self.members[group].add(user)
+    def join(self, user, group, expiry=None):
+        self.members[group][user] = expiry or self.members[group].get(user, FOREVER)
+        self._admit(user)
+
+    def _admit(self, holder):
+        """A user who is given something joins everyone at once, under their present name."""
+        if isinstance(holder, User):
+            self.members[EVERYONE][holder] = FOREVER
 
     def leave(self, user, group):
-        self.members[group] = {one for one in self.members[group] if not user.covers(one)}
+        members = self.members[group]
+        self.members[group] = {one: end for one, end in members.items() if not user.covers(one)}
+
+    def mirror(self, holder, users):
+        self.members[holder] = dict.fromkeys(users, FOREVER)
+
+    def granting(self, table):
+        """The holders that have a grant on the table which has not expired."""
+        return {
+            who for (who, of, _), end in self.expiries.items() if of == table and end > self.now
+        }
 
     def held(self, user, table):
         """The conditions of each grant that counts for the user now."""
-        holders = {user, *(group for group, members in self.members.items() if user in members)}
+        groups = (group for group, ends in self.members.items() if ends.get(user, 0) > self.now)
+        holders = {user, *groups}
         return [
             conditions
             for (holder, of, conditions), expiry in self.expiries.items()

@@ -12,16 +12,26 @@ import random
 from collections import Counter
 from contextlib import closing
 
-from tests.guarantees.machine import access, checks, deploys, lake, machinery, sessions
-from tests.guarantees.machine.history import AUDITOR, GROUP, STEPS, History
+from tests.guarantees.contents import FILTERS
+from tests.guarantees.grants import ALL_ROWS, EVERYONE
+from tests.guarantees.machine import access, checks, deploys, lake, machinery, roles, sessions
+from tests.guarantees.machine.history import AUDITOR, DB_GROUP, GROUP, ROLE, STEPS, History
+from tests.guarantees.model import Follows, Policy
 from tests.world import World
 
-ACTORS = (access, deploys, lake, machinery, sessions)  # importing one declares its steps
+ACTORS = (access, deploys, lake, machinery, roles, sessions)  # importing one declares its steps
 LENGTH = 60
 HISTORIES = -(-int(os.environ.get("GLUESHIFT_STEPS", "180")) // LENGTH)
 SPARE_HISTORIES = 8  # run only while something has yet to happen
 SEED = os.environ.get("GLUESHIFT_SEED", "0")
 ONLY = os.environ.get("GLUESHIFT_HISTORY")
+
+# Histories take these in turn: the policies of orders and returns, and who holds a third value.
+OPENINGS = (
+    (Policy(columns=FILTERS), Policy(follows=Follows("orders", "dept", "dept")), ROLE),
+    (Policy(follows=Follows("returns", "dept", "dept")), Policy(), DB_GROUP),
+    (Policy(), Policy(columns=FILTERS), EVERYONE),
+)
 
 MUST_HAPPEN = (
     "events lost",
@@ -37,19 +47,37 @@ MUST_HAPPEN = (
     "checks of a struct turned to text",
     "checks of a guarded view",
     "checks of an expired grant",
+    "checks of an expired membership",
+    "checks of a combination",
+    "checks of any value",
+    "checks of a rule with no exception",
+    "checks of a child through its parent",
+    "checks of a child without its parent",
+    "checks of a nested role",
+    "checks of a grant to role",
+    "checks of a grant to db_group",
+    "checks of a grant to everyone",
+    "checks of a mirror that lags",
+    "explanations of a child",
+    "explanations of a combination",
 )
 
 
-def _begin(h):
+def _begin(h, opening):
+    *policies, third = opening
+    for table, policy in zip(h.tables, policies, strict=True):
+        table.policy = policy
     deploys.create_stack(h)
     h.readers.run(None, f"CREATE SCHEMA reports AUTHORIZATION {AUDITOR}")
     h.readers.run(None, "GRANT USAGE ON SCHEMA reports TO PUBLIC")
     access.join(h, h.users["bo"])
+    roles.create(h)
     for table in h.tables:
         lake.create(h, table, "delivered")
-        access.give(h, h.users[AUDITOR], table, None)
-        access.give(h, h.users["ana"], table, "1")
-        access.give(h, GROUP, table, "2")
+        access.give(h, h.users[AUDITOR], table, ALL_ROWS)
+        for holder, value in ((h.users["ana"], "1"), (GROUP, "2"), (third, "3")):
+            if not table.policy.follows:
+                access.give(h, holder, table, access.conditions_for(table, value))
     h.drain()
 
 
@@ -60,17 +88,22 @@ def _deal(h, deck):
             if card.possible(h):
                 deck.remove(card)
                 return card
-        deck[:] = [step for step in sorted(STEPS, key=_name) for _ in range(step.weight)]
-        h.chance.shuffle(deck)
+        deck[:] = _shuffled(h.chance)
+
+
+def _shuffled(chance):
+    deck = [step for step in sorted(STEPS, key=_name) for _ in range(step.weight)]
+    return chance.sample(deck, len(deck))
 
 
 def _name(step):
     return step.run.__name__.replace("_", " ")
 
 
-def _live(h, steps):
-    _begin(h)
-    deck = []
+def _live(h, steps, seed, turn):
+    _begin(h, OPENINGS[turn % len(OPENINGS)])
+    # A deck outlasts a history, so the next one plays the same deck from its other end.
+    deck = _shuffled(random.Random(f"{seed} deck {turn // 2}"))[:: -1 if turn % 2 else 1]
     for number in range(1, LENGTH + 1):
         step = _deal(h, deck)
         steps[_name(step)] += 1
@@ -86,13 +119,14 @@ def _live(h, steps):
             checks.converges(h)
 
 
-def _run(world, seed, steps, counts):
+def _run(world, name, steps, counts):
+    seed, _, turn = name.rpartition(".")
     world.sandbox.reset()
-    with closing(History(World(world.sandbox), random.Random(seed), counts)) as history:
+    with closing(History(World(world.sandbox), random.Random(name), counts)) as history:
         try:
-            _live(history, steps)
+            _live(history, steps, seed, int(turn))
         except Exception as error:
-            error.add_note(" | ".join([f"GLUESHIFT_HISTORY={seed}", *history.log]))
+            error.add_note(" | ".join([f"GLUESHIFT_HISTORY={name}", *history.log]))
             raise
 
 

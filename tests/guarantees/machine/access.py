@@ -6,57 +6,82 @@ import pytest
 
 from glueshift.errors import InvalidInputError
 from glueshift.text import iso_time
-from tests.guarantees.grants import ALL_ROWS, FOREVER
-from tests.guarantees.machine.history import AUDITOR, GROUP, step
+from tests.guarantees.contents import FILTERS
+from tests.guarantees.grants import ALL_ROWS, ANY, FOREVER, User
+from tests.guarantees.machine.history import GROUP, MIRRORED, step
 
 _TERM = 1800
 _VALUES = ("1", "2", "3", None)  # None: all rows, or for a revoke whatever is held
 
 
-def _user(h):
-    return h.pick([user for user in h.users.values() if user.login != AUDITOR])
-
-
 def _holder(h):
-    return h.pick([_user(h), _user(h), GROUP])
+    return h.pick([h.some_user(), h.some_user(), GROUP, h.pick(MIRRORED)])
+
+
+def _conditions(h, table):
+    """For a child, those that it would have without its parent, which it must refuse."""
+    columns, value = table.policy.columns, h.pick(_VALUES)
+    if value is None:
+        return ALL_ROWS
+    return _combination(h, columns) if len(columns) > 1 else conditions_for(table, value)
+
+
+def _combination(h, columns):
+    first, *others = h.chance.sample(columns, len(columns))
+    return frozenset([(first, h.pick("123")), *((c, h.pick([*"123", ANY, ANY])) for c in others)])
+
+
+def conditions_for(table, value):
+    """The value in the first filter column, and any in the others."""
+    if not table.policy.columns:
+        return frozenset({(None, table.name)})
+    first, *others = table.policy.columns
+    return frozenset([(first, value), *((column, ANY) for column in others)])
 
 
 @step(3)
 def grant(h):
-    give(h, _holder(h), h.pick(h.tables), h.pick(_VALUES), h.pick([None, None, FOREVER]))
+    table = h.pick(h.tables)
+    give(h, _holder(h), table, _conditions(h, table), h.pick([None, None, FOREVER]))
 
 
 @step(2)
 def grant_for_a_while(h):
-    give(h, _holder(h), h.pick(h.tables), h.pick(_VALUES), h.grants.now + _TERM)
+    table = h.pick(h.tables)
+    give(h, _holder(h), table, _conditions(h, table), h.grants.now + _TERM)
 
 
 @step(1, when=lambda h: h.grants.expired())
 def grant_after_expiry(h):
-    _ask_for(h, h.pick(h.grants.expired()), None)
+    holder, name, conditions = h.pick(h.grants.expired())
+    give(h, holder, next(table for table in h.tables if str(table) == name), conditions)
 
 
-def give(h, holder, table, value, expiry=None):
-    conditions = ALL_ROWS
-    if value:
-        conditions = frozenset({(c, value) for c in table.policy.filters} or {(None, table.name)})
-    _ask_for(h, (holder, str(table), conditions), expiry)
+@step(2)
+def grant_combinations(h):
+    """Two, which must not open what lies between them. Other tables refuse them."""
+    holder = _holder(h)
+    table = h.pick([table for table in h.tables if len(table.policy.columns) > 1] or h.tables)
+    for _ in range(2):
+        give(h, holder, table, _combination(h, FILTERS))
 
 
-def _ask_for(h, key, expiry):
-    holder, table, conditions = key
-    if holder not in (GROUP, *h.users.values()):  # a name that its user no longer has
-        key = (holder := h.users[holder.login], table, conditions)
-    payload = holder.payload | {"table": table}
-    if conditions:
-        ((column, value),) = conditions
-        payload |= {"record_types": [value], "record_type_column": column or "(table name)"}
-    else:
-        payload["all_rows"] = True
-    if expiry:
-        lasts = expiry - h.grants.now
-        payload["expires_at"] = "never" if expiry == FOREVER else iso_time(h.world.clock() + lasts)
-    if expiry is None and key in h.grants.expired():
+@step(1)
+def grant_to_a_mirrored_holder(h):
+    table = h.pick(h.tables)
+    give(h, h.pick(MIRRORED), table, _conditions(h, table), FOREVER)
+
+
+def give(h, holder, table, conditions, expiry=None):
+    if isinstance(holder, User):  # perhaps under a name that they no longer have
+        holder = h.users[holder.login]
+    key = (holder, str(table), conditions)
+    payload = holder.payload | {"table": str(table)} | _rows(conditions) | _term(h, expiry)
+    if not table.policy.takes(conditions):
+        h.note("grants that do not fit", payload)
+        with pytest.raises(InvalidInputError, match=r"follows|filter|named too"):
+            h.world.ask("grant", **payload)
+    elif expiry is None and key in h.grants.expired():
         h.note("renewals refused", payload)
         with pytest.raises(InvalidInputError, match="never"):
             h.world.ask("grant", **payload)
@@ -64,31 +89,77 @@ def _ask_for(h, key, expiry):
         h.note("grants made", payload)
         h.world.ask("grant", **payload)
         h.grants.grant(key, expiry)
+        if holder in MIRRORED:
+            h.grants.mirror(holder, h.members(holder))
+
+
+def _rows(conditions):
+    if len(conditions) > 1:
+        cells = sorted(conditions)
+        anything = [column for column, value in cells if value is ANY]
+        where = {column: [value] for column, value in cells if value is not ANY}
+        return {"where": where} | ({"any": anything} if anything else {})
+    if conditions:
+        ((column, value),) = conditions
+        return {"record_types": [value], "record_type_column": column or "(table name)"}
+    return {"all_rows": True}
+
+
+def _term(h, expiry):
+    if expiry is None:
+        return {}
+    if expiry == FOREVER:
+        return {"expires_at": "never"}
+    return {"expires_at": iso_time(h.world.clock() + expiry - h.grants.now)}
 
 
 @step(3)
 def revoke(h):
+    """A record type is taken from every column that it was granted for, but from no combination."""
     holder, table, value = _holder(h), str(h.pick(h.tables)), h.pick([*_VALUES, None])
     h.note("revokes", holder, table, value)
     rows = {"record_types": [value]} if value else {}
-    h.world.ask("revoke", **holder.payload, table=table, **rows)
-    h.grants.revoke(holder, table, value)
+    removed = h.grants.revoke(holder, table, lambda c: not value or [*dict(c).values()] == [value])
+    try:
+        h.world.ask("revoke", **holder.payload, table=table, **rows)
+    except InvalidInputError:
+        if removed or not value:  # it may refuse a record type where a table has none
+            raise
+
+
+def _combinations(h):
+    return [key for key in h.grants.expiries if len(key[2]) > 1]
+
+
+@step(1, when=_combinations)
+def revoke_combination(h):
+    holder, table, conditions = h.pick(_combinations(h))
+    if isinstance(holder, User):
+        holder = h.users[holder.login]
+    h.note("revokes", holder, table, sorted(conditions))
+    h.world.ask("revoke", **holder.payload, table=table, **_rows(conditions))
+    h.grants.revoke(holder, table, lambda held: held == conditions)
 
 
 @step(1)
 def join_group(h):
-    join(h, _user(h))
+    join(h, h.some_user(), FOREVER)
 
 
-def join(h, user):
-    h.note("members added", user)
-    h.world.ask("group_add", group=GROUP.name, users=[user.name])
-    h.grants.join(user, GROUP)
+@step(1)
+def join_group_for_a_while(h):
+    join(h, h.some_user(), h.grants.now + _TERM)
+
+
+def join(h, user, expiry=None):
+    h.note("members added", user, expiry)
+    h.world.ask("group_add", group=GROUP.name, users=[user.name], **_term(h, expiry))
+    h.grants.join(user, GROUP, expiry)
 
 
 @step(1)
 def leave_group(h):
-    h.note("members removed", user := _user(h))
+    h.note("members removed", user := h.some_user())
     h.world.ask("group_remove", group=GROUP.name, users=[user.name])
     h.grants.leave(user, GROUP)
 
@@ -96,7 +167,7 @@ def leave_group(h):
 @step(3, needs_stack=False)
 def rename_user(h):
     """To another name, or back."""
-    user = h.pick([user for user in h.users.values() if user.name != user.login] or [_user(h)])
+    user = h.pick([user for user in h.users.values() if user.name != user.login] or [h.some_user()])
     name = user.login if user.name != user.login else f"{user.login}_smith"
     h.note("users renamed", user.name, name)
     h.readers.run(None, f"ALTER USER {user.name} RENAME TO {name}")

@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 
 from glueshift_sandbox.fifo import VISIBILITY
 from tests.guarantees.contents import PERSON
-from tests.guarantees.machine.history import AUDITOR, MAX_AGE, PREFIXES
-from tests.guarantees.model import filled, projected
+from tests.guarantees.grants import ALL_ROWS, ANY
+from tests.guarantees.machine.history import AUDITOR, GROUP, MAX_AGE, MIRRORED, PREFIXES, ROLE
+from tests.guarantees.model import filled, meets, projected, with_keys
 
-_NOTHING = {"all_rows": False, "record_types": []}
+_NOTHING = {"all_rows": False, "record_types": [], "combinations": [], "inherited": []}
 
 
 def _seen(h, view):
@@ -25,13 +26,23 @@ def _held(h, table):
     }
 
 
+def _keys(h, table, view):
+    """The keys that each user's own query finds in a view of the table's parent."""
+    parent, column = h.parent(table), table.policy.follows.parent_column
+    return {login: parent.keys(rows, column) for login, rows in _seen(h, view).items()}
+
+
 def nobody_sees_too_much(h):
     for table in h.tables:
+        parent = h.parent(table)
+        offers = [_keys(h, table, view) for view in h.views(parent)] if parent else []
         for view in [*h.views(table), *(v for v, under in h.dependents.items() if under is table)]:
             seen = _seen(h, view)
-            table.check(view, seen, _held(h, table))
+            table.check(view, seen, _held(h, table), offers)
             if seen[AUDITOR]:
                 _count_hazards(h, table, table.moment_of(seen[AUDITOR]))
+                _count_rows(h, table, seen, offers)
+                _count_holders(h, table)
     assert h.readers.back_doors(AUDITOR) == []
 
 
@@ -39,7 +50,7 @@ def _count_hazards(h, table, contents):
     """A check proves something only if a view was serving while there was something to leak."""
     policy, fields = table.policy, contents.fields
     h.counts["checks of a renamed secret"] += any(
-        name not in policy.excluded and policy.excluded & one.names for name, one in fields.items()
+        name not in policy.hidden and policy.hidden & one.names for name, one in fields.items()
     )
     h.counts["checks of a struct turned to text"] += (
         policy.only_city and contents.kinds.get(PERSON) == "string"
@@ -48,10 +59,41 @@ def _count_hazards(h, table, contents):
     h.counts["checks of an expired grant"] += any(k[1] == str(table) for k in h.grants.expired())
 
 
+def _count_rows(h, table, seen, offers):
+    h.counts["checks of a rule with no exception"] += not table.policy.spared
+    for login, held in _held(h, table).items():
+        if ALL_ROWS in held:
+            continue
+        if table.policy.follows:
+            h.counts["checks of a child through its parent"] += bool(seen[login])
+            h.counts["checks of a child without its parent"] += not any(o[AUDITOR] for o in offers)
+        elif seen[login] and len(table.policy.columns) > 1:
+            h.counts["checks of a combination"] += 1
+            h.counts["checks of any value"] += any(ANY in dict(one).values() for one in held)
+
+
+def _count_holders(h, table):
+    for holder in h.grants.granting(str(table)) & {GROUP, *MIRRORED}:
+        members = h.grants.members[holder]
+        if holder == GROUP:
+            ended = any(end <= h.grants.now for end in members.values())
+            h.counts["checks of an expired membership"] += ended
+            continue
+        h.counts[f"checks of a grant to {holder.kind}"] += bool(members)
+        h.counts["checks of a mirror that lags"] += bool(members.keys() - h.members(holder))
+        h.counts["checks of a nested role"] += holder == ROLE and any(
+            (user.login, ROLE) not in h.directory.given for user in members
+        )
+
+
 def reports_agree(h, table, logins):
     """`explain` and `audit --as-of` foretell these users' own queries."""
     by_view = {view: _seen(h, view) for view in h.views(table)}
     at = datetime.fromtimestamp(h.world.clock(), UTC).isoformat()
+    parents = []  # the rows of each of the parent's views, for a reader of all
+    if parent := h.parent(table):
+        read = (h.readers.read(AUDITOR, view) for view in h.views(parent))
+        parents = [parent.moment_of(rows).rows for rows in read if rows]
     for login in logins:
         name = h.users[login].name
         explained = h.world.ask("explain", user=name, table=str(table))
@@ -60,31 +102,49 @@ def reports_agree(h, table, logins):
         view = explained["view"] if serving else h.views(table)[0]
         assert view in (serving or [view]), explained
         everything, rows = by_view[view][AUDITOR], by_view[view][login]
-        assert _foretells(table, explained, everything, rows), (explained, rows)
+        assert _foretells(table, explained, everything, parents, rows), (explained, rows)
         h.counts["explanations checked"] += 1
-        h.sightings.append((at, table, name, everything, rows))
+        if rows and not explained["all_rows"]:
+            h.counts["explanations of a child"] += bool(explained["follows"])
+            h.counts["explanations of a combination"] += bool(explained["combinations"])
+        h.sightings.append((at, table, name, everything, parents, rows))
         _audit_agrees(h, *h.sightings[-1])
 
 
-def _audit_agrees(h, at, table, name, everything, rows):
+def _audit_agrees(h, at, table, name, everything, parents, rows):
     past = h.world.ask("audit", as_of=at, table=str(table))
     reader = next((reader for reader in past["readers"] if reader["user"] == name), _NOTHING)
-    assert _foretells(table, past | reader, everything, rows), (past, name, rows)
+    assert _foretells(table, past | reader, everything, parents, rows), (past, name, rows)
     h.counts["audits checked"] += 1
 
 
-def _foretells(table, report, everything, rows):
+def _foretells(table, report, everything, parents, rows):
     """`everything` is what a reader of all rows got, which tells the moment and the columns."""
-    if not (report["all_rows"] or report["record_types"]):
+    if not any(report[key] for key in _NOTHING):
         return rows == []
     if not everything or sorted(report["columns"]) != filled(everything):
         return False
-    foretold = [
+    if any(sorted(one) != report["record_type_columns"] for one in report["combinations"]):
+        return False
+    whole, follows = table.moment_of(everything).rows, report["follows"]
+    foretold = [_opened(report, whole)]
+    if report["inherited"] and not report["all_rows"]:
+        (inherited,) = report["inherited"]
+        keys = (
+            [row.get(follows["parent_column"]) for row in _opened(inherited, p)] for p in parents
+        )
+        foretold = [with_keys(whole, follows["on"], its) for its in keys]
+    return projected(rows, report["columns"]) in [projected(f, report["columns"]) for f in foretold]
+
+
+def _opened(report, rows):
+    column = report["record_type_column"]
+    wanted = [*report["combinations"], *({column: value} for value in report["record_types"])]
+    return [
         row
-        for row in table.moment_of(everything).rows
-        if report["all_rows"] or str(row[report["record_type_column"]]) in report["record_types"]
+        for row in rows
+        if report["all_rows"] or any(meets({c: row.get(c) for c in one}, one) for one in wanted)
     ]
-    return projected(foretold, report["columns"]) == projected(rows, report["columns"])
 
 
 def converges(h):
@@ -102,34 +162,48 @@ def converges(h):
     nobody_sees_too_much(h)
     statuses = h.world.statuses()
     for table in h.tables:
-        _is_settled(h, table, statuses.get(str(table), {}))
+        _is_settled(h, table, statuses)
         reports_agree(h, table, h.users)
     for sighting in h.chance.sample(h.sightings, min(5, len(h.sightings))):
         _audit_agrees(h, *sighting)  # the past does not change
     h.note("convergence checks")
 
 
-def _is_settled(h, table, status):
+def _is_served(h, table, statuses):
+    """Where an Iceberg filter's name has meant another field, the table may ask for field_ids."""
+    status, parent = statuses.get(str(table), {}), h.parent(table)
+    if not table.served or (parent and _is_served(h, parent, statuses) and not table.fits(parent)):
+        return False
+    if status.get("state") == "failed" and h.unaccepted(table):
+        assert "field_ids" in status["reason"], status
+        return False
+    return True
+
+
+def _is_settled(h, table, statuses):
+    status, served = statuses.get(str(table), {}), _is_served(h, table, statuses)
     pinned = table in h.dependents.values()  # its view may keep old columns, and cannot be dropped
     by_view = {view: _seen(h, view) for view in h.views(table)}
-    current, state, served = h.world.view(str(table)), status.get("state"), table.served
-    if served and state == "failed" and table.policy.unaccepted(table.contents):
-        assert "field_ids" in status["reason"], status
-        served = False
+    current, state, parent = h.world.view(str(table)), status.get("state"), h.parent(table)
+    orphan = parent and not _is_served(h, parent, statuses)
+    keys = _keys(h, table, h.world.view(str(parent))) if parent else {}
     for view, seen in by_view.items():
         for login, held in _held(h, table).items():
-            rows, expected = seen[login], table.expected(held) if served and view == current else []
+            rows, expected = seen[login], []
+            if served and view == current:
+                expected = table.expected(held, keys.get(login, ()))
             if pinned:
                 rows, expected = projected(rows, ["id"]), projected(expected, ["id"])
             assert rows == expected, (view, login, rows, expected, status)
     assert status.get("serving", False) == bool(by_view[current][AUDITOR]), status
 
-    copies = [copy for copy in h.world.copies() if copy.startswith(f"sales_{table.name}_")]
+    ours = [name for name in h.world.copies() if name.startswith(f"sales_{table.name}_")]
+    copies = [name for name in ours if "_keys_" not in name]
     views = [p for p in PREFIXES if table.name in h.world.relations(f"{p}sales")]
     if served:
         assert len(copies) == 1, copies
         if not table.closed:
-            states = ("ready", "degraded") if pinned else (_state_when_served(table),)
+            states = ("ready", "degraded") if pinned else (_state_when_served(table, orphan),)
             assert state in states, status
     elif not table.policy.in_scope:  # kept until it is purged, and status must say so
         assert state == ("retained" if copies or views else None), status
@@ -141,7 +215,8 @@ def _is_settled(h, table, status):
         assert (state, copies, views) == (None, [], []), status
 
 
-def _state_when_served(table):
-    """It is degraded if it lacks a column that no rule excludes by its present name."""
+def _state_when_served(table, orphan):
+    """It is degraded if it lacks its parent, or a column that no rule excludes by its name now."""
     shown = {label.partition(".")[0] for label in table.policy.shown(table.contents)}
-    return "degraded" if table.contents.fields.keys() - shown - table.policy.excluded else "ready"
+    lacking = table.contents.fields.keys() - shown - table.policy.hidden
+    return "degraded" if orphan or lacking else "ready"

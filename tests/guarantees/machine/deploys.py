@@ -8,9 +8,10 @@ from glueshift.config import parse_config
 from glueshift.errors import GlueshiftError
 from glueshift_sandbox.redshift import Refusal
 from glueshift_sandbox.stacks import Stacks
-from tests.guarantees.contents import COLUMNS
+from tests.guarantees.contents import COLUMNS, FILTERS
 from tests.guarantees.machine import checks
 from tests.guarantees.machine.history import AUDITOR, GRACE, MAX_AGE, PREFIXES, step
+from tests.guarantees.model import Follows, blanket_rule
 
 
 def _other_storage(table):
@@ -22,7 +23,7 @@ def _any_change(h, table):
     changes = [
         {"excluded": frozenset(h.chance.sample(COLUMNS, h.pick([0, 1, 2])))},
         {"excluded": frozenset({"ssn"})},
-        {"record_type_column": h.pick(["dept", "region", None])},
+        {"columns": h.pick([("dept",), ("region",), (), FILTERS])},
         _other_storage(table),
         {"only_city": not policy.only_city},
         {"in_scope": not policy.in_scope},
@@ -90,15 +91,41 @@ def switch_guard(h):
     _update(h, table, {"guarded": not table.policy.guarded})
 
 
+@step(1)
+def switch_exception(h):
+    table = h.pick(h.tables)
+    _update(h, table, {"spared": not table.policy.spared})
+
+
+@step(1)
+def change_filter_columns(h):
+    """To several, or back to one."""
+    table = h.pick([table for table in h.tables if not table.policy.follows])
+    several = len(table.policy.columns) > 1
+    _update(h, table, {"columns": (h.pick(FILTERS),) if several else FILTERS})
+
+
+@step(2)
+def follow(h):
+    """Either table follows the other, or a child takes other keys, which may be of unlike types."""
+    child = h.pick(h.children() or h.tables)
+    parent, on = next(table for table in h.tables if table is not child), h.pick(FILTERS)
+    _update(h, child, {"follows": Follows(parent.name, on, h.pick([on, on, *FILTERS]))})
+
+
+@step(1, when=lambda h: h.children())
+def stop_following(h):
+    _update(h, h.pick(h.children()), {"follows": None})
+
+
 def _unaccepted(h):
-    return [t for t in h.tables if t.contents and t.policy.unaccepted(t.contents)]
+    return [table for table in h.tables if h.unaccepted(table)]
 
 
 @step(3, when=_unaccepted)
 def accept_field_ids(h):
     table = h.pick(_unaccepted(h))
-    policy = table.policy
-    _update(h, table, {"field_ids": policy.field_ids | policy.unaccepted(table.contents)})
+    _update(h, table, {"field_ids": table.policy.field_ids | h.unaccepted(table)})
 
 
 @step(1)
@@ -160,7 +187,8 @@ def _config(policies, prefix):
     lines = ["[deployment]", f'view_schema_prefix = "{prefix}"', "[sync]", 'databases = ["sales"]']
     lines += [f'delete_grace = "{GRACE}s"', f'max_age = "{MAX_AGE}s"']
     lines += [f"exclude = {json.dumps(outside)}"] if outside else []
-    return parse_config("\n".join([*lines, *(p.rule(name) for name, p in policies.items())]))
+    lines += [blanket_rule(policies), *(policy.rule(name) for name, policy in policies.items())]
+    return parse_config("\n".join(lines))
 
 
 @contextmanager

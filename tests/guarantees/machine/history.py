@@ -9,7 +9,7 @@ import psycopg
 from glueshift_sandbox.aws import refuse
 from glueshift_sandbox.postgres import OWNER
 from tests.guarantees.crashing import dying_after
-from tests.guarantees.grants import Grants, Group, User
+from tests.guarantees.grants import EVERYONE, Directory, Grants, Group, User
 from tests.guarantees.machine.transactions import Transactions
 from tests.guarantees.model import Table
 from tests.guarantees.readers import Readers
@@ -18,6 +18,9 @@ GRACE, MAX_AGE = 3600, 24 * 3600
 PREFIXES = ("secure_", "safe_")
 AUDITOR = "cy"  # always has all rows
 GROUP = Group("team")
+ROLE, SENIOR_ROLE = Group("analysts", "role"), Group("leads", "role")
+DB_GROUP = Group("finance", "db_group")
+MIRRORED = (ROLE, SENIOR_ROLE, DB_GROUP, EVERYONE)
 # Real time passes too, so the clock never stops this close before an expiry.
 _MARGIN = 600
 
@@ -56,7 +59,7 @@ class History:
 
         self.tables = [Table("orders"), Table("returns", iceberg=True)]
         self.users = {name: User(name, name) for name in ("ana", "bo", AUDITOR)}
-        self.grants = Grants()
+        self.grants, self.directory = Grants(), Directory()
         self.prefix, self.deployed = PREFIXES[0], False
         self.dependents = {}  # a reader's own view -> the table under it
         self.sightings = []  # for the audit to account for later
@@ -82,9 +85,27 @@ class History:
         """Glueshift's, under every prefix, whether they exist or not."""
         return [f'"{prefix}sales"."{table.name}"' for prefix in PREFIXES]
 
+    def some_user(self):
+        return self.pick([user for user in self.users.values() if user.login != AUDITOR])
+
+    def parent(self, table):
+        follows = table.policy.follows
+        return follows and next(one for one in self.tables if one.name == follows.table)
+
+    def children(self):
+        return [table for table in self.tables if table.policy.follows]
+
+    def unaccepted(self, table):
+        keys = [c.policy.follows.parent_column for c in self.children() if self.parent(c) is table]
+        return table.policy.unaccepted(table.contents, keys) if table.contents else set()
+
+    def members(self, holder):
+        """Of a role, a group or everyone, as Redshift has them now."""
+        return [user for user in self.users.values() if self.directory.has(user.login, holder)]
+
     def pass_time(self, seconds):
         now = self.grants.now + seconds
-        for expiry in sorted(self.grants.expiries.values()):
+        for expiry in self.grants.ends():
             if now < expiry < now + _MARGIN:
                 now = expiry
         self.world.clock.advance(now - self.grants.now)

@@ -20,7 +20,8 @@ def _unlocked(h):
 def begin_transaction(h):
     table, view = h.pick(_unlocked(h))
     h.note("views locked", view)
-    h.transactions.begin(table.name, view)
+    follows = table.policy.follows
+    h.transactions.begin(table.name, view, follows and follows.table)
 
 
 @step(2, when=lambda h: h.transactions.tables, needs_stack=False)

@@ -9,6 +9,7 @@ class Transactions:
     def __init__(self, world, user):
         self._redshift, self._user = world.redshift, user
         self._sessions = {}  # by table name
+        self._under = {}  # by table name: the tables whose copies its session has read
         # Only while a lock is held, since a busy machine could make any statement take this long.
         self._patches = [
             mock.patch("glueshift.warehouse.reconciler.LOCK_WAIT", _SHORT_WAIT),
@@ -20,7 +21,8 @@ class Transactions:
     def tables(self):
         return list(self._sessions)
 
-    def begin(self, table, view):
+    def begin(self, table, view, parent=None):
+        self._under[table] = [table, parent] if parent else [table]
         if not self._sessions:
             for patch in self._patches:
                 patch.start()
@@ -46,5 +48,5 @@ class Transactions:
     def _outlast(self, _, sql):
         """In PostgreSQL a refresh waits for the copy's readers. Here that wait ends at once."""
         for table in self.tables:
-            if sql.startswith("REFRESH") and f"sales_{table}_" in sql:
+            if sql.startswith("REFRESH") and any(f"sales_{t}_" in sql for t in self._under[table]):
                 self.end(table)
