@@ -235,10 +235,10 @@ WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);
 
 -- name: views_at
 -- A long list of columns is in several parts, which share their time.
-SELECT table_name, status, record_type_column, column_names, offered_keys
+SELECT table_name, status, record_type_column, column_names, offered_keys, masks
 FROM (
     SELECT
-        table_name, status, record_type_column, part, offered_keys,
+        table_name, status, record_type_column, part, offered_keys, masks,
         CASE WHEN table_name = %s THEN column_names ELSE '[]' END AS column_names,
         RANK() OVER (PARTITION BY table_name ORDER BY changed_at DESC) AS recency
     FROM {history}.view_changes

@@ -4,11 +4,13 @@ import io
 import time
 import uuid
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glueshift.config import parse_config
+from glueshift.config.lock import Lock
 from glueshift.table_names import TableName
 from glueshift.warehouse.sql import identifier, relation
 
@@ -46,10 +48,22 @@ class World:
     # The deployment
 
     def deploy(
-        self, rules=BY_REGION, sync="", databases='["sales"]', deployment="", settle=True, **options
+        self,
+        rules=BY_REGION,
+        sync="",
+        databases='["sales"]',
+        deployment="",
+        settle=True,
+        approved=None,
+        **options,
     ):
+        """`approved` is the lock file: each table's columns, with their Redshift types."""
         text = f"[deployment]\n{deployment}\n[sync]\ndatabases = {databases}\n{sync}\n{rules}"
-        self.deployment = self.sandbox.deploy(parse_config(text), **options)
+        config = parse_config(text)
+        if approved is not None:
+            lock = Lock.of({TableName.parse(table): its for table, its in approved.items()})
+            config = replace(config, lock=lock)
+        self.deployment = self.sandbox.deploy(config, **options)
         if settle:
             self.settle()
         return self.deployment

@@ -11,6 +11,8 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from glueshift.column_patterns import ColumnPatterns, original, structs_in
+from glueshift.column_types import family
+from glueshift.masks import Mask, Masking
 from glueshift.row_filter import RowFilter
 
 # Hudi spells out a row's key and partition values in these, and may take the file's name from them.
@@ -39,6 +41,12 @@ class ViewColumn:
     treatment: Treatment = Treatment.SHOWN
     renamed: Renamed | None = None
     guarded: bool = False  # NULL on a hidden row, even to a predicate that runs before the filter
+    masking: Masking | None = None
+
+    @property
+    def label(self) -> str:
+        """As rules spell it."""
+        return ".".join(self.source)
 
 
 @dataclass(frozen=True)
@@ -52,14 +60,40 @@ class Restrictions:
     ids: frozenset[tuple[str, int]] = frozenset()  # Iceberg fields accepted under these names
     guarded: bool = False
     bare: frozenset[str] = frozenset()  # columns left out of the guard
+    masks: frozenset[tuple[str, Mask]] = frozenset()  # by a column's name or pattern
+    approved: Mapping[str, str] | None = None  # the lock file's columns and types; None: no review
+    recast: frozenset[str] = frozenset()  # under review, those whose type a rule changes
     idle: bool = False  # the catalog shows that none of this hides a column of the table
 
-    def narrow(self, column: ViewColumn) -> ViewColumn:
-        """The column as it may be, which is never more than it is."""
-        if column.treatment is Treatment.BLANK or not self.allows(column.source, column.renamed):
-            return replace(column, treatment=Treatment.BLANK, guarded=False)
-        guarded = self.guarded and ".".join(column.source) not in self.bare
-        return replace(column, guarded=True) if guarded else column
+    def narrow(self, column: ViewColumn, kind: str) -> ViewColumn:
+        """The column, of this type, as it may be, which is never more than it is."""
+        if (
+            column.treatment is Treatment.BLANK
+            or not self.allows(column.source, column.renamed)
+            or not self._approves(column.label, kind)
+        ):
+            return replace(column, treatment=Treatment.BLANK, guarded=False, masking=None)
+        masking = column.masking
+        if wanted := self.masking(column.source, column.renamed):
+            if not wanted.mask.fits(kind):
+                wanted = wanted._replace(mask=Mask.NULL)
+            both = [wanted, masking or wanted]
+            masking = Masking.of((m.mask for m in both), (name for m in both for name in m.names))
+        guarded = column.guarded or (self.guarded and column.label not in self.bare)
+        return replace(column, guarded=guarded, masking=masking)
+
+    def masking(self, path: Path, renamed: Renamed | None = None) -> Masking | None:
+        found = self.masks_on(path, renamed)
+        return Masking.of((mask for _, mask in found), (n for n, _ in found)) if found else None
+
+    def masks_on(self, path: Path, renamed: Renamed | None = None) -> set[tuple[str, Mask]]:
+        """Each mask of this field, with the name under which it has it: today's or an earlier."""
+        return {
+            (".".join(name), mask)
+            for mask, patterns in self._masked.items()
+            for name in (path, *self._earlier(path, renamed))
+            if any(map(patterns.match, _labels(name)))
+        }
 
     def allows(self, path: Path, renamed: Renamed | None = None) -> bool:
         """May readers see this scalar, which may hold what is hidden under another name?"""
@@ -76,16 +110,17 @@ class Restrictions:
             and (len(path) == 1 or labels[-1] in self.struct_fields)
         )
 
+    def keeps_back(self, path: Path) -> bool:
+        """Is this name hidden, masked, or not yet approved?"""
+        held = self.approved is not None and ".".join(path) not in self.approved
+        return held or not self.shows(path) or bool(self.masks_on(path))
+
     def excludes(self, path: Path) -> bool:
         return any(map(self._excluded.match, _labels(path)))
 
     def hidden_as(self, path: Path, renamed: Renamed | None) -> Path | None:
         """An earlier name of this field that is hidden, and so hides it still."""
-        if renamed is None or (".".join(path), renamed.id) in self.ids:
-            return None
-        # A working copy that has taken its original's place was never another column.
-        earlier = (former for former in renamed.former if tuple(map(original, former)) != path)
-        return next((former for former in earlier if not self.shows(former)), None)
+        return next((old for old in self._earlier(path, renamed) if not self.shows(old)), None)
 
     def expects_struct(self, path: Path) -> bool:
         """A rule names a field beneath it, which a scalar here would hold as text with the rest."""
@@ -93,8 +128,27 @@ class Restrictions:
 
     def repeats_hidden(self, path: Path) -> bool:
         """A column of the table's format, which may repeat the values of a hidden one."""
-        hiding = self.excluded or self.allow_lists or self.struct_fields
-        return path in _REPEATERS and bool(hiding) and not self.idle
+        hiding = self.excluded or self.allow_lists or self.struct_fields or self.masks
+        return path in _REPEATERS and bool(hiding or self.approved) and not self.idle
+
+    def _earlier(self, path: Path, renamed: Renamed | None) -> list[Path]:
+        if renamed is None or (".".join(path), renamed.id) in self.ids:
+            return []
+        # A working copy that has taken its original's place was never another column.
+        return [former for former in renamed.former if tuple(map(original, former)) != path]
+
+    def _approves(self, label: str, kind: str) -> bool:
+        """A view's type is not always the catalog's, so `planning/review.py` looks more closely."""
+        if self.approved is None or label not in self.approved:
+            return self.approved is None
+        return label in self.recast or family(kind) == family(self.approved[label])
+
+    @cached_property
+    def _masked(self) -> dict[Mask, ColumnPatterns]:
+        return {
+            mask: ColumnPatterns(entry for entry, its in self.masks if its is mask)
+            for mask in {mask for _, mask in self.masks}
+        }
 
     @cached_property
     def _excluded(self) -> ColumnPatterns:
@@ -102,7 +156,7 @@ class Restrictions:
 
     @cached_property
     def _structs(self) -> ColumnPatterns:
-        named = self.excluded | self.struct_fields
+        named = self.excluded | self.struct_fields | {entry for entry, _ in self.masks}
         return ColumnPatterns(struct for entry in named for struct in structs_in(entry))
 
 
@@ -115,21 +169,29 @@ class Protection:
     offers: Mapping[str, str] = field(default_factory=dict)  # the keys that children follow
 
     @classmethod
-    def showing(cls, rows: RowFilter, names: Iterable[str]) -> Self:
-        return cls(rows, tuple(ViewColumn(name, (name,)) for name in names))
+    def showing(
+        cls, rows: RowFilter, names: Iterable[str], masks: Mapping[str, Any] | None = None
+    ) -> Self:
+        """`masks` is the stored form of `masked`."""
+        masked = _read_masks(masks or {})
+        return cls(rows, tuple(ViewColumn(n, (n,), masking=masked.get(n)) for n in names))
+
+    @property
+    def masked(self) -> dict[str, Masking]:
+        return {column.name: column.masking for column in self.columns if column.masking}
 
     @property
     def shown(self) -> list[str]:
         return [column.name for column in self.columns if column.treatment is Treatment.SHOWN]
 
-    def narrowed_to(self, allowed: Restrictions | None) -> "Protection":
+    def narrowed_to(self, allowed: Restrictions | None, types: Mapping[str, str]) -> "Protection":
         """Without whatever `allowed` forbids; None forbids everything. It never adds anything.
 
         Another row filter needs another copy, so until there is one the view is closed.
         """
         if allowed is None or allowed.rows != self.rows:
             return CLOSED
-        return replace(self, columns=tuple(map(allowed.narrow, self.columns)))
+        return replace(self, columns=tuple(allowed.narrow(c, types[c.name]) for c in self.columns))
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. It lists only the columns that are not plain, since the view has all."""
@@ -146,6 +208,7 @@ class Protection:
             "filter": self.rows and not self.rows.column and self.rows.stored,
             "key_kind": self.key_kind,
             "offers": self.offers,
+            "masks": self.masked,
         }
         return stored | {key: value for key, value in added.items() if value}
 
@@ -158,6 +221,7 @@ class Protection:
             for name, (number, former) in stored.get("renamed", {}).items()
         }
         bare = set(stored["bare"]) if "bare" in stored else None
+        masked = _read_masks(stored.get("masks", {}))
         columns = (
             ViewColumn(
                 name,
@@ -165,6 +229,7 @@ class Protection:
                 Treatment.BLANK if name in blank else Treatment.SHOWN,
                 renamed.get(name),
                 guarded=bare is not None and name not in bare,
+                masking=masked.get(name),
             )
             for name in names
         )
@@ -173,6 +238,10 @@ class Protection:
 
 
 CLOSED = Protection()
+
+
+def _read_masks(stored: Mapping[str, Any]) -> dict[str, Masking]:
+    return {name: Masking(Mask(mask), tuple(names)) for name, (mask, names) in stored.items()}
 
 
 def _labels(path: Path) -> list[str]:

@@ -27,6 +27,12 @@ ALTER TABLE {history}.view_changes ADD COLUMN part INTEGER DEFAULT 0 NOT NULL;
 -- The keys that the view offers to child tables, as a JSON object.
 ALTER TABLE {history}.view_changes ADD COLUMN offered_keys VARCHAR(8192) DEFAULT '{{}}' NOT NULL;
 
+-- The masks on the columns of that row's part, as a JSON object.
+ALTER TABLE {history}.view_changes ADD COLUMN masks VARCHAR(65535) DEFAULT '{{}}' NOT NULL;
+
+-- The secret behind the mask `hash`. Set-up writes it once, and views read it as their owner.
+CREATE TABLE {control}.hash_key (secret VARCHAR(64) NOT NULL) DISTSTYLE ALL;
+
 -- A grant on several filter columns has their values here, as a JSON list, and their key as its
 -- record_type.
 ALTER TABLE {control}.grants ADD COLUMN combination VARCHAR(8192);
@@ -78,6 +84,8 @@ GRANT SELECT ON {history}.deploy_closures TO {permissions};
 GRANT SELECT, INSERT, UPDATE ON {history}.deploy_closures TO {sync};
 
 GRANT SELECT ON {control}.closed_tables TO {sync};
+
+GRANT SELECT ON {control}.hash_key TO {sync};
 
 GRANT SELECT, DELETE ON {control}.switch_mutex TO {sync};
 

@@ -12,6 +12,7 @@ from moto.events.models import EventPattern
 from glueshift.access.model import SCHEDULED_SYNC
 from glueshift.catalog.events import event_patterns
 from glueshift.config import Config
+from glueshift.config.lock import Lock, lock_beside
 from glueshift.handlers.permissions import PermissionsFunction
 from glueshift.handlers.runtime import Runtime, logger
 from glueshift.handlers.setup import SetupFunction
@@ -165,6 +166,7 @@ class Deployment:
     def _replace_code(self, file: Path, config: Config, *functions: Function) -> None:
         with self._account.client.lock:  # which a cold start holds while it reads the file
             file.write_text(config.text, encoding="utf-8")
+            lock_beside(file).write_text((config.lock or Lock()).text, encoding="utf-8")
         for function in functions:
             function.retire()
 

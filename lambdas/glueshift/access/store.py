@@ -237,9 +237,11 @@ class Store:
         by_command = self.closed_tables(at)
         latest = {}
         columns: dict[str, list[str]] = defaultdict(list)
-        for name, status, column, part, offers in run("views_at", table, time, table):
+        masks: dict[str, dict[str, Any]] = defaultdict(dict)
+        for name, status, column, part, offers, masked in run("views_at", table, time, table):
             latest[name] = status, column, json.loads(offers)
             columns[name] += json.loads(part)
+            masks[name] |= json.loads(masked)
         views = {}
         for name, (status, column, offers) in latest.items():
             faults = (
@@ -248,7 +250,7 @@ class Store:
                 ViewFault.CLOSED_BY_DEPLOY if name in by_deploy else None,
             )
             protection = Protection.showing(
-                RowFilter.from_stored(column), dict.fromkeys(columns[name])
+                RowFilter.from_stored(column), dict.fromkeys(columns[name]), masks[name]
             )
             views[TableName.parse(name)] = View(
                 replace(protection, offers=offers), tuple(filter(None, faults))

@@ -1,7 +1,7 @@
 """`[[tables]]` rules, and the one policy that all the rules matching a table add up to."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
@@ -9,6 +9,7 @@ from typing import TypeVar
 from glueshift.column_patterns import is_pattern, unquoted
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
+from glueshift.masks import Mask
 from glueshift.protection import Restrictions
 from glueshift.row_filter import MAX_FILTER_COLUMNS, Parent, RowFilter
 from glueshift.table_names import TableName, TablePattern
@@ -37,6 +38,7 @@ class Rule:
     exclude_columns: frozenset[str]
     columns: frozenset[str] | None
     struct_fields: frozenset[str]
+    masks: frozenset[tuple[str, Mask]]
     guarded: bool
     bare_columns: frozenset[str]
     field_ids: frozenset[tuple[str, int]]
@@ -82,6 +84,7 @@ class Policy:
     # A pattern spans tables with different columns. A rule for one table knows its columns, so a
     # name in it that the table lacks is a typo or a rename.
     must_exclude: frozenset[str] = frozenset()
+    must_mask: frozenset[str] = frozenset()
     expected: frozenset[str] = frozenset()
     conflicts: tuple[str, ...] = ()
     followed: frozenset[str] = frozenset()  # its columns that children have as their parent's key
@@ -90,6 +93,10 @@ class Policy:
     def compared(self) -> tuple[str, ...]:
         """The columns whose values decide who sees a row, of this table or of a child."""
         return tuple(sorted({*self.restrictions.rows.columns, *self.followed}))
+
+    def under_review(self, approved: Mapping[str, str]) -> "Policy":
+        stricter = replace(self.restrictions, approved=approved, recast=frozenset(self.casts))
+        return replace(self, restrictions=stricter)
 
     @cached_property
     def digest(self) -> str:
@@ -104,6 +111,9 @@ class Policy:
             "guarded": restrictions.guarded,
             "bare": sorted(restrictions.bare),
             "field_ids": sorted(restrictions.ids),
+            "masks": sorted(restrictions.masks),
+            "must_mask": sorted(self.must_mask),
+            "approved": restrictions.approved is not None and [restrictions.approved],
             # The first release took these literally, so its views must be tightened.
             "patterns": sorted(
                 c for c in restrictions.excluded if is_pattern(c) or unquoted(c) != c
@@ -160,6 +170,7 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
             ids=frozenset(pair for rule in rules for pair in rule.field_ids),
             guarded=any(rule.guarded for rule in rules),
             bare=frozenset(c for rule in rules for c in rule.bare_columns),
+            masks=frozenset(pair for rule in rules for pair in rule.masks),
         ),
         casts={
             column: agreed(f"casts.{column}", (rule.casts.get(column) for rule in rules), "")
@@ -181,6 +192,7 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
         must_exclude=frozenset(
             c for rule in named for c in rule.exclude_columns if not is_pattern(c)
         ),
+        must_mask=frozenset(c for rule in named for c, _ in rule.masks if not is_pattern(c)),
         expected=frozenset(c for rule in named for c in rule.mentioned),
     )
     return replace(policy, conflicts=tuple(conflicts))
@@ -196,7 +208,10 @@ def inherit(policy: Policy, own: list[Rule], others: list[Rule]) -> Policy:
     if not any(rule.columns and rule.match.names_one_table for rule in own):
         allow_lists.update(tuple(sorted(rule.columns)) for rule in others if rule.columns)
     excluded = restrictions.excluded.union(*(rule.exclude_columns for rule in others))
-    stricter = replace(restrictions, excluded=excluded, allow_lists=tuple(sorted(allow_lists)))
+    masks = restrictions.masks.union(*(rule.masks for rule in others))
+    stricter = replace(
+        restrictions, excluded=excluded, allow_lists=tuple(sorted(allow_lists)), masks=masks
+    )
     return replace(policy, restrictions=stricter)
 
 
@@ -221,6 +236,10 @@ def read_rule(section: Section) -> Rule:
         exclude_columns=frozenset(columns("exclude_columns")),
         columns=frozenset(columns("columns")) if section.has("columns") else None,
         struct_fields=frozenset(columns("struct_fields")),
+        masks=frozenset(
+            (name.lower(), section.parsed("masks", _parse_mask, text))
+            for name, text in section.mapping("masks").items()
+        ),
         field_ids=frozenset((name.lower(), n) for name, n in section.numbers("field_ids").items()),
         guarded=section.flag("guarded"),
         bare_columns=frozenset(columns("bare_columns")),
@@ -274,6 +293,13 @@ def _read_filter(section: Section) -> RowFilter | None:
 def _read_follows(section: Section) -> RowFilter:
     table, on = section.parsed("table", TableName.parse), section.text("on").lower()
     return RowFilter((on,), Parent(table, section.text("parent_column", on).lower()))
+
+
+def _parse_mask(text: str) -> Mask:
+    try:
+        return Mask(text.lower())
+    except ValueError:
+        raise InvalidInputError(f"{text!r} is not a mask. Use one of {', '.join(Mask)}.") from None
 
 
 def _parse_cast(text: str) -> str:

@@ -19,6 +19,7 @@ from glueshift.config.deploy import (
     read_redshift,
 )
 from glueshift.config.encoding import UNDECODED, text_lines
+from glueshift.config.lock import Lock, lock_beside, read_lock
 from glueshift.config.policy import (
     MATERIALIZED_VIEW,
     TABLE,
@@ -66,6 +67,7 @@ class Sync:
     sweep_interval: int
     concurrency: int
     storage: str
+    review: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,14 +82,15 @@ class Config:
     lake: Lake | None
     alarms: Alarms
     role_sync_interval: int | None = None
+    lock: Lock | None = None  # None: there is no lock file, which approves nothing
 
     @property
     def name(self) -> str:
         return self.names.deployment
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        return digest(self.text)
+        return digest(self.text, self.lock.text) if self.lock else digest(self.text)
 
     @cached_property
     def databases(self) -> tuple[str, ...]:
@@ -126,6 +129,12 @@ class Config:
         )
 
     def policy(self, name: TableName) -> Policy:
+        policy = self._policy_of_rules(name)
+        if not (self.sync.review and policy.in_scope):
+            return policy
+        return policy.under_review(self.lock.columns(name) if self.lock else {})
+
+    def _policy_of_rules(self, name: TableName) -> Policy:
         """Tables that the same rules match share one, since a sweep asks for every table's."""
         own, followed = self.rules_matching(name), self._followed.get(name, frozenset())
         key = (self.covers(name), own, self._rules_of_twins(name).difference(own), followed)
@@ -176,7 +185,17 @@ class Config:
         return {}
 
 
-def load_config(path: str | Path) -> Config:
+def load_config(path: str | Path, *, checked: bool = False) -> Config:
+    """With its lock file, if review is on. Synthesis has `checked` the one that it deploys."""
+    config, lock = _load_rules(path), lock_beside(path)
+    if not config.sync.review:
+        return config
+    if checked and lock.exists():
+        return replace(config, lock=Lock(lock.read_text(encoding="utf-8")))
+    return replace(config, lock=read_lock(lock))
+
+
+def _load_rules(path: str | Path) -> Config:
     try:
         with Path(path).open("rb") as stream:
             lines = [line.rstrip("\r\n") for line in text_lines(stream, _SAVE_AS)]
@@ -331,6 +350,7 @@ def _read_sync(section: Section) -> Sync:
         sweep_interval=section.duration("sweep_interval", "5m"),
         concurrency=section.integer("concurrency", 4, least=2, most=100),
         storage=section.choice("storage", (MATERIALIZED_VIEW, TABLE), MATERIALIZED_VIEW),
+        review=section.flag("review"),
     )
     if sync.sweep_interval % 60 or not 60 <= sync.sweep_interval <= 6 * 3600:
         raise section.error("sweep_interval must be a whole number of minutes, from 1m to 6h.")

@@ -40,7 +40,7 @@ class Runtime:
         self._refusals = Refusals()
         self.session = session or boto3.Session()
         root = Path(environ.get("LAMBDA_TASK_ROOT", "."))
-        self.config = load_config(root / self.setting("CONFIG"))
+        self.config = load_config(root / self.setting("CONFIG"), checked=True)
 
     def setting(self, name: str) -> str:
         try:

@@ -1,10 +1,8 @@
 """What should exist for one table, given what the catalog says and the table's policy."""
 
 import dataclasses
-import json
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -22,6 +20,7 @@ from glueshift.planning.fields import (
     record_type_fault,
     why_omitted,
 )
+from glueshift.planning.selection import awaiting_approval, select
 from glueshift.protection import Path, Renamed, Restrictions
 from glueshift.row_filter import RowFilter
 from glueshift.text import byte_length, digest
@@ -65,6 +64,7 @@ class Serve:
     partitioned: bool = False
     hides_nothing: bool = False
     offers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # each key, and its kind
+    waiting: tuple[Field, ...] = ()  # for approval
 
     @property
     def key_kind(self) -> str | None:
@@ -85,6 +85,7 @@ class Hold:
     state: State
     reason: str
     closed: bool = False
+    waiting: tuple[Field, ...] = ()  # for approval
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def hold_by_policy(policy: Policy) -> Hold | None:
 
 def allowed_by(policy: Policy, *, idle: bool) -> Restrictions | None:
     """The most that a view may show, whatever the catalog says. None: nothing."""
-    return None if hold_by_policy(policy) else replace(policy.restrictions, idle=idle)
+    if hold_by_policy(policy) or policy.restrictions.approved == {}:
+        return None
+    return replace(policy.restrictions, idle=idle)
 
 
 def desire(
@@ -126,28 +129,21 @@ def desire(
     if hold := hold_by_policy(policy):
         return hold
     fields = fields_of(source, renamed)
-    by_label = {field.label: field for field in fields}
-    rows = policy.restrictions.rows
-    fault_of = key_fault if rows.parent else record_type_fault
-    record_fault = next(filter(None, (fault_of(c, by_label.get(c)) for c in rows.columns)), None)
-    if unusable := source.unusable or _why_unusable(source, fields, policy):
-        return Hold(State.SKIPPED, unusable, closed=record_fault is not None)
-    if record_fault:
-        return Hold(State.FAILED, record_fault, closed=True)
-    if absent := _absent_exclusions(source, policy, by_label.keys()):
-        return Hold(
-            State.FAILED,
-            f"exclude_columns names {_listed(absent)}, which the table lacks. After a typo or a "
-            "rename, a new copy could show what should be hidden, so none is made. Fix the rule.",
-        )
+    by_label, rows = {field.label: field for field in fields}, policy.restrictions.rows
+    shown, waiting, notes, hides_nothing = select(fields, source, policy.restrictions)
+    if hold := _obstacle(source, fields, policy, waiting):
+        return hold
 
-    allowed = replace(policy.restrictions, idle=_hides_nothing(fields, policy.restrictions))
-    shown, withheld = _shown(fields, allowed)
     columns = _copy_columns(shown, policy)
-    caveats = [*source.caveats, *_omissions(shown), *withheld]
+    caveats = [*source.caveats, *_omissions(shown), *notes]
+    caveats += _mask_faults(columns, policy.restrictions)
     if not columns:
         remedy = "Check `columns` and `exclude_columns`, or name some `struct_fields`."
-        return Hold(State.SKIPPED, " ".join(["No column is left to show.", *caveats, remedy]))
+        return Hold(
+            State.SKIPPED,
+            " ".join(["No column is left to show.", *caveats, remedy]),
+            waiting=waiting,
+        )
     room = MAX_COPY_COLUMNS - len(policy.followed) - max(len(rows.patterns) - 1, bool(rows.parent))
     if len(columns) > room:
         return Hold(
@@ -195,70 +191,53 @@ def desire(
         dist_key,
         tuple(caveats),
         source.partitioned,
-        allowed.idle,
+        hides_nothing,
         {label: key_kind(by_label.get(label)) for label in sorted(policy.followed)},
+        waiting,
     )
 
 
-def field_ids_line(ids: Mapping[str, int]) -> str:
-    """As it is written in a rule."""
+def _obstacle(
+    source: SourceTable, fields: list[Field], policy: Policy, waiting: tuple[Field, ...]
+) -> Hold | None:
+    by_label, rules = {field.label: field for field in fields}, policy.restrictions
+    fault_of = key_fault if rules.rows.parent else record_type_fault
+    fault = next(filter(None, (fault_of(c, by_label.get(c)) for c in rules.rows.columns)), None)
+    if unusable := source.unusable or _why_unusable(source, fields, policy):
+        return Hold(State.SKIPPED, unusable, closed=fault is not None)
+    if waiting and not rules.approved:
+        return Hold(State.SKIPPED, awaiting_approval(source, waiting, rules), True, waiting)
+    if fault:
+        return Hold(State.FAILED, fault, True, waiting)
+    for key, names in ("exclude_columns", policy.must_exclude), ("masks", policy.must_mask):
+        if absent := _absent(names, source, by_label.keys()):
+            reason = (
+                f"{key} names {_listed(absent)}, which the table lacks. After a typo or a rename, "
+                "a new copy could show what should be hidden, so none is made. Fix the rule."
+            )
+            return Hold(State.FAILED, reason, waiting=waiting)
+    return None
 
-    def key(label: str) -> str:
-        return (
-            label if re.fullmatch(r"[\w-]+", label, re.A) else json.dumps(label, ensure_ascii=False)
-        )
 
-    return f"field_ids = {{ {', '.join(f'{key(label)} = {n}' for label, n in ids.items())} }}"
-
-
-def _absent_exclusions(
-    source: SourceTable, policy: Policy, labels: Iterable[str]
-) -> frozenset[str]:
+def _absent(names: frozenset[str], source: SourceTable, labels: Iterable[str]) -> frozenset[str]:
     known = {*labels, *(source.lineage.labels if source.lineage else ())}
-    return frozenset(name for name in policy.must_exclude - known if unquoted(name) not in known)
+    return frozenset(name for name in names - known if unquoted(name) not in known)
 
 
-def _hides_nothing(fields: list[Field], rules: Restrictions) -> bool:
-    """A struct that no rule opens is left out for its type, which is no sign of a secret."""
-    rules = replace(rules, idle=True)
-    opened = {label.partition(".")[0] for label in rules.struct_fields}
-
-    def is_hidden(field: Field) -> bool:
-        if isinstance(field.type, Scalar) and (len(field.key) == 1 or field.key[0] in opened):
-            return not rules.allows(field.key, field.renamed)
-        return rules.excludes(field.key) or not rules.shows(field.key[:1])
-
-    return not any(map(is_hidden, fields))
-
-
-def _shown(fields: list[Field], allowed: Restrictions) -> tuple[list[Field], list[str]]:
-    """The fields that readers may see, and why any is withheld whose own name is not hidden."""
-    shown, notes, renames, ids = [], [], [], {}
-    for field in fields:
-        if not allowed.shows(field.key):
-            continue
-        if not isinstance(field.type, Scalar) or allowed.allows(field.key, field.renamed):
-            shown.append(field)
-        elif field.renamed and (former := allowed.hidden_as(field.key, field.renamed)):
-            renames.append(f"{field.label!r} was called {'.'.join(former)!r}")
-            ids[field.label] = field.renamed.id
-        elif allowed.expects_struct(field.key):
-            notes.append(
-                f"{field.label!r} is hidden: a rule names a field inside it, but it is not a "
-                "struct, so it could show every field. Restore its type, or exclude it."
+def _mask_faults(columns: Iterable[CopyColumn], rules: Restrictions) -> Iterator[str]:
+    for column in columns:
+        label = column.source.label
+        masks = sorted({m for _, m in rules.masks_on(column.source.key, column.source.renamed)})
+        if len(masks) > 1:
+            yield (
+                f"{label!r} has the masks {' and '.join(masks)}, so it is masked as null. "
+                "Make the rules agree."
             )
-        elif any(field.label in names for names in allowed.allow_lists):
-            notes.append(
-                f"{field.label!r} is hidden, since Hudi may repeat a hidden column's values in it. "
-                "Remove it from `columns`."
+        elif masks and not masks[0].suits(column.type):
+            yield (
+                f"The mask {masks[0]} does not fit {label!r}, which is {column.type}, so it is "
+                "masked as null. Choose another mask, or cast the column."
             )
-    if ids:
-        notes.append(
-            f"Hidden under an earlier name, and so still hidden: {', '.join(renames)}. Hide the "
-            "new name too or, to show it, add to a [[tables]] rule for this table alone: "
-            f"{field_ids_line(ids)}"
-        )
-    return shown, notes
 
 
 def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> str | None:

@@ -11,8 +11,9 @@ from typing import Any, Self
 
 from glueshift.catalog.lookup import Naming, SourceTable
 from glueshift.config.policy import Policy
-from glueshift.planning.desired import Hold, Serve, State, desire, field_ids_line
+from glueshift.planning.desired import Hold, Serve, State, desire
 from glueshift.planning.fields import fields_of
+from glueshift.planning.selection import field_ids_line
 from glueshift.protection import Path, Renamed
 
 
@@ -115,7 +116,7 @@ def follow(
     remembered = replace(remembered, compared=accepted)
 
     notable = {*(number for _, number in compared), *(past.id for past in renamed.values())}
-    notable.update(number for path, number in ids.items() if not allowed.shows(path))
+    notable.update(number for path, number in ids.items() if allowed.keeps_back(path))
     return goal, replace(
         remembered,
         uuid=source.lineage.uuid or remembered.uuid,

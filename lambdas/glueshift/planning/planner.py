@@ -134,7 +134,7 @@ def tighten(
     for view in existing.views:
         comment = ViewComment(table)
         if view.comment and view.comment.copy in copies:
-            narrowed = view.comment.protection.narrowed_to(allowed)
+            narrowed = view.comment.protection.narrowed_to(allowed, _types(view.columns))
             if narrowed.rows:
                 comment = replace(view.comment, protection=narrowed)
         comment = replace(comment, memory=memory or (view.comment.memory if view.comment else None))
@@ -144,6 +144,10 @@ def tighten(
                 Publish(view.relation, view.columns, comment, "replace", key_views=key_views)
             )
     return steps
+
+
+def _types(columns: tuple[Column, ...]) -> dict[str, str]:
+    return {column.name: column.type for column in columns}
 
 
 def _generation(view: View) -> int:
@@ -231,11 +235,12 @@ def _serve(
     steps += _drop([other for other in others if other not in leftovers])
 
     caveats = list(goal.caveats)
-    if view and publish.columns != copy.columns:
+    if view and publish.columns != _view_columns(target, goal, copy):
         caveats.append(
             f"Its columns changed, but {_dependents(view)} depends on the view, which therefore "
-            "keeps its old columns; removed or retyped ones read NULL. Drop that view or re-create "
-            "it WITH NO SCHEMA BINDING, then run `glueshift sync` on the table."
+            "keeps its old columns; removed or retyped ones read NULL, as does one too narrow for "
+            "its mask. Drop that view or re-create it WITH NO SCHEMA BINDING, then run "
+            "`glueshift sync` on the table."
         )
     if blockers := _dependents(*superseded, *others):
         caveats.append(
@@ -296,9 +301,10 @@ def _publish(
     existing: Existing,
     memory: Memory | None,
 ) -> Publish:
-    in_place = view is not None and (view.columns == copy.columns or bool(view.dependents))
-    columns = view.columns if view and in_place else copy.columns
-    sources, available = {c.name: c.source.key for c in goal.columns}, set(copy.columns)
+    wanted = _view_columns(target, goal, copy)
+    in_place = view is not None and (view.columns == wanted or bool(view.dependents))
+    columns = view.columns if view and in_place else wanted
+    sources, available = {c.name: c.source.key for c in goal.columns}, {*copy.columns, *wanted}
     renamed = {column.name: column.source.renamed for column in goal.columns}
     treated = (
         ViewColumn(
@@ -310,7 +316,7 @@ def _publish(
         for column in columns
     )
     protection = Protection(goal.rows, tuple(treated), goal.key_kind, goal.offers)
-    protection = protection.narrowed_to(target.allowed)
+    protection = protection.narrowed_to(target.allowed, _types(columns))
     comment = ViewComment(target.table, str(copy.name), protection, memory=memory)
     key_views = _key_views(comment, existing)
     if view is None:
@@ -319,6 +325,16 @@ def _publish(
     same = view.comment is not None and view.comment.protection == protection
     how: Literal["replace", "recreate"] = "replace" if in_place else "recreate"
     return Publish(target.view, columns, comment, how, same_protection=same, key_views=key_views)
+
+
+def _view_columns(target: Target, goal: Serve, copy: Copy) -> tuple[Column, ...]:
+    """The copy's, each wide enough for its mask."""
+    rules = target.policy.restrictions
+    masked = {c.name: rules.masking(c.source.key, c.source.renamed) for c in goal.columns}
+    return tuple(
+        Column(c.name, masking.mask.room_for(c.type)) if (masking := masked.get(c.name)) else c
+        for c in copy.columns
+    )
 
 
 def _served(existing: Existing) -> set[str]:

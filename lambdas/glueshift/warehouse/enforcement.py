@@ -13,6 +13,7 @@ from glueshift.planning.existing import Column
 from glueshift.protection import Treatment, ViewColumn
 from glueshift.row_filter import combination_key
 from glueshift.table_names import TableName, all_tables_in
+from glueshift.warehouse.masking import Masker
 from glueshift.warehouse.sql import Sql, aliased, cast, comma, fill, identifier, literal
 
 
@@ -52,11 +53,15 @@ def view_query(names: Names, columns: tuple[Column, ...], comment: ViewComment) 
     rows = _rows(names, comment)
     treated = {column.name: column for column in protection.columns}
     guarded = any(column.guarded for column in protection.columns)
+    grants, control = _grants(names, comment.table), identifier(names.control_schema)
+    masker = Masker(protection.masked.values(), grants, control)
     return fill(
         "filtered_rows",
-        columns=comma(aliased(_value(c, treated.get(c.name), rows), c.name) for c in columns),
+        columns=comma(
+            aliased(_value(c, treated.get(c.name), rows, masker), c.name) for c in columns
+        ),
         copy=identifier(names.data_schema, comment.copy),
-        joins=_on_its_line(rows.match.join if guarded else rows.plain_join),
+        joins=_on_their_lines(rows.match.join if guarded else rows.plain_join, *masker.joins),
         filter=rows.filter_with_match if guarded else rows.plain_filter,
     )
 
@@ -78,7 +83,7 @@ def keys_query(names: Names, key_view: str, comment: ViewComment) -> Sql:
             for name, type_ in _KEY_TYPES.items()
         ),
         copy=identifier(names.data_schema, comment.copy),
-        joins=_on_its_line(rows.plain_join),
+        joins=_on_their_lines(rows.plain_join),
         filter=rows.plain_filter,
     )
 
@@ -92,14 +97,16 @@ def _no_rows(names: Names, columns: Iterable[Column]) -> Sql:
     return fill("no_rows", columns=nulls, control=identifier(names.control_schema))
 
 
-def _value(column: Column, treated: ViewColumn | None, rows: _Rows) -> Sql:
+def _value(column: Column, treated: ViewColumn | None, rows: _Rows, masker: Masker) -> Sql:
     if treated is None or treated.treatment is not Treatment.SHOWN:
         return _null(column)
     value = _of_copy(column.name)
-    if not treated.guarded:
-        return value
+    if treated.masking:
+        value = masker.value(value, column.type, treated.masking)
+    if treated.guarded:
+        value = fill("only_if", condition=rows.match.found, value=value)
     # CASE forgets a width or a scale, and a view can be replaced only by one of the same types.
-    return cast(fill("only_if", condition=rows.match.found, value=value), column.type)
+    return cast(value, column.type) if treated.masking or treated.guarded else value
 
 
 def _grants(names: Names, table: TableName) -> Sql:
@@ -171,8 +178,8 @@ def _flag(name: str, condition: Sql) -> _Match:
     return _keyed(name, fill("key_of_any_row"), fill("keys_of_any_row", condition=condition))
 
 
-def _on_its_line(join: Sql | None) -> Sql:
-    return Sql(f"\n{join}" if join else "")
+def _on_their_lines(*joins: Sql | None) -> Sql:
+    return Sql("".join(f"\n{join}" for join in joins if join))
 
 
 def _of_copy(name: str) -> Sql:

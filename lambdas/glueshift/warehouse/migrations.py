@@ -1,5 +1,6 @@
 """Installs and upgrades what a deployment stores in Redshift. Runs as the administrator."""
 
+import secrets
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -45,6 +46,7 @@ def install(admin: Connection, logins: list[Login], time_left: Callable[[], floa
                     f"Find it in SVV_TRANSACTIONS, end it, and deploy again. {conflict}"
                 ) from conflict
             time.sleep(_PAUSE)
+    admin.run("keep_hash_key", secrets.token_hex(32))
 
 
 def unlock(

@@ -1,9 +1,11 @@
 """The statements of each step. Pure, so that a plan can be printed as well as run."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from glueshift.masks import Masking
 from glueshift.object_names import CopyName, Names
 from glueshift.planning.steps import (
     Build,
@@ -132,13 +134,15 @@ class Renderer:
         head = (time, str(table), status, protection.rows.stored if protection.rows else "")
         offers = json.dumps(protection.offers)
         return [
-            self._statement("record_view_change", *head, names, part, offers)
-            for part, names in enumerate(_json_lists(protection.shown))
+            self._statement("record_view_change", *head, names, part, offers, masks)
+            for part, (names, masks) in enumerate(_parts(protection.shown, protection.masked))
         ]
 
 
-def _json_lists(names: list[str]) -> list[str]:
-    """The names in order, in lists that each fit a VARCHAR."""
-    if len(text := json.dumps(names)) <= _MAX_VARCHAR_BYTES:
-        return [text]
-    return [*_json_lists(names[: len(names) // 2]), *_json_lists(names[len(names) // 2 :])]
+def _parts(names: list[str], masked: Mapping[str, Masking]) -> list[tuple[str, str]]:
+    """The names in order and their masks, in pieces of JSON that each fit a VARCHAR."""
+    part = json.dumps(names), json.dumps({name: masked[name] for name in names if name in masked})
+    if max(map(len, part)) <= _MAX_VARCHAR_BYTES:
+        return [part]
+    half = len(names) // 2
+    return [*_parts(names[:half], masked), *_parts(names[half:], masked)]

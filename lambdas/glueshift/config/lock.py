@@ -1,0 +1,119 @@
+"""`glueshift.lock`: the columns that someone has approved for publishing, one on each line.
+
+A line is the table, the column and its type: `retail.orders order_id bigint`.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from glueshift.config.encoding import UNDECODED, text_lines
+from glueshift.errors import InvalidInputError
+from glueshift.table_names import TableName
+
+LOCK_FILE = "glueshift.lock"
+Approvals = Mapping[TableName, Mapping[str, str]]  # each table's columns, and their types
+
+_HEADER = "# Approved for publishing: table, column, type. Written by `glueshift approve`.\n"
+_WORD = r'"(?:[^"\\\n]|\\.)*"|[^\s"#]\S*'
+_TYPE = (
+    r"boolean|smallint|integer|bigint|real|double precision|date|timestamp|timestamptz|varbyte"
+    r"|(?:var)?char\([0-9]{1,5}\)|decimal\([0-9]{1,2},[0-9]{1,2}\)"
+)
+_LINE = re.compile(rf"^({_WORD})[ \t]+({_WORD})[ \t]+({_TYPE})$", re.MULTILINE)
+_ONE_TABLES_LINES = re.compile(rf"^({_WORD}) .*\n(?:\1 .*\n)*", re.MULTILINE)
+_CONFLICT_MARKS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
+
+
+class Lock:
+    """Takes its text as `Lock.of` spells it, and reads a table's lines only when asked.
+
+    A function thus starts without parsing the whole file, which synthesis has checked.
+    """
+
+    def __init__(self, text: str = "") -> None:
+        self.text = text
+
+    @classmethod
+    def of(cls, approvals: Approvals) -> "Lock":
+        lines = (
+            f"{word} {_word(column)} {kind}\n"
+            for word, columns in ((_word(str(table)), its) for table, its in approvals.items())
+            for column, kind in columns.items()
+        )
+        return cls(_HEADER + "".join(sorted(lines)))
+
+    def columns(self, table: TableName) -> dict[str, str]:
+        span = self._spans.get(_word(str(table)), (0, 0))
+        return {_name(column): kind for _, column, kind in _LINE.findall(self.text, *span)}
+
+    def approvals(self) -> dict[TableName, dict[str, str]]:
+        tables = (TableName.parse(_name(word)) for word in self._spans)
+        return {table: self.columns(table) for table in tables}
+
+    @cached_property
+    def _spans(self) -> dict[str, tuple[int, int]]:
+        return {lines[1]: lines.span() for lines in _ONE_TABLES_LINES.finditer(self.text)}
+
+
+def lock_beside(config: str | Path) -> Path:
+    return Path(config).with_name(LOCK_FILE)
+
+
+def read_lock(path: Path) -> Lock | None:
+    """Checks every line. None if there is no such file."""
+    try:
+        with path.open("rb") as stream:
+            return _parse(text_lines(stream, "Save it as plain text in UTF-8."))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{path}: {error}") from error
+
+
+def _parse(lines: Iterable[str]) -> Lock:
+    approvals: dict[TableName, dict[str, str]] = defaultdict(dict)
+    tables: dict[str, TableName] = {}
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line or line.startswith("#"):
+            continue
+        try:
+            word, column, kind = _split(line)
+            if word not in tables:
+                tables[word] = TableName.parse(word)
+            if (other := approvals[tables[word]].setdefault(column, kind)) != kind:
+                raise InvalidInputError(
+                    f"{word} has {column!r} as {kind}, and further up as {other}. Keep one."
+                )
+        except InvalidInputError as error:
+            raise InvalidInputError(f"line {number}: {error}") from error
+    return Lock.of(approvals)
+
+
+def _split(line: str) -> tuple[str, str, str]:
+    if line.startswith(_CONFLICT_MARKS):
+        raise InvalidInputError(
+            "this is a merge conflict. Keep the lines that are approved, and remove git's marks."
+        )
+    if (found := _LINE.fullmatch(line)) and not UNDECODED.search(line):
+        try:
+            return _name(found[1]), _name(found[2]).lower(), found[3]
+        except ValueError:
+            pass
+    raise InvalidInputError(
+        f"{line!r:.80} is not a table, a column and a type, like `retail.orders id bigint`. "
+        "Restore the line from git, or remove it and run `glueshift approve` on its table."
+    )
+
+
+def _word(name: str) -> str:
+    return name if re.fullmatch(r"[\w.-]+", name) else json.dumps(name)
+
+
+def _name(word: str) -> str:
+    return str(json.loads(word)) if word.startswith('"') else word

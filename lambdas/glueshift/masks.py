@@ -1,0 +1,50 @@
+"""The masks that a rule can put on a column, and which types each of them fits."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from glueshift.column_types import family, width
+
+# A grant that unmasks has this in place of a record-type column, and so opens no row in any
+# release: columns are stored in lower case.
+UNMASK = "UNMASK COLUMN"
+_LONGEST_ADDRESS = 256  # 254 characters, of which the mask's three stars replace at least one
+
+
+class Mask(StrEnum):
+    NULL = "null"
+    HASH = "hash"
+    LAST4 = "last4"
+    EMAIL = "email"
+    YEAR = "year"
+
+    def suits(self, kind: str) -> bool:
+        if self is Mask.YEAR:
+            return family(kind) in ("date", "timestamp")
+        return self is Mask.NULL or family(kind) == "text"
+
+    def fits(self, kind: str) -> bool:
+        """May a view's column of this type give it? A long address would only be cut short."""
+        return self.suits(kind) and (self is Mask.EMAIL or self.room_for(kind) == kind)
+
+    def room_for(self, kind: str) -> str:
+        """The type of a view's column that holds both the clear value and the masked one."""
+        if family(kind) != "text":
+            return kind
+        email = min(width(kind) + 3, _LONGEST_ADDRESS)
+        needed = {Mask.HASH: 64, Mask.LAST4: 4, Mask.EMAIL: email}.get(self, 0)
+        return kind if needed <= width(kind) else f"character varying({needed})"
+
+
+class Masking(NamedTuple):
+    mask: Mask
+    # A reader who holds an unmask of each sees the clear value. There are several only when an
+    # Iceberg field was renamed from one masked name to another.
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, masks: Iterable[Mask], names: Iterable[str]) -> "Masking":
+        """Masks that disagree act as `null`, since neither shows only a part of the other."""
+        first, *others = set(masks)
+        return cls(Mask.NULL if others else first, tuple(sorted(set(names))))

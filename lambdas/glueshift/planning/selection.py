@@ -1,0 +1,128 @@
+"""Which of a table's fields readers may get, under its rules and its approvals."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from glueshift.catalog.lookup import SourceTable
+from glueshift.catalog.types import Scalar
+from glueshift.column_types import holds_all_of
+from glueshift.planning.fields import Field, why_omitted
+from glueshift.protection import Restrictions
+
+
+class Selection(NamedTuple):
+    shown: list[Field]
+    waiting: tuple[Field, ...]  # the rules would show these, but the lock file does not list them
+    notes: list[str]  # why any is withheld whose own name is not hidden
+    hides_nothing: bool
+
+
+def select(fields: list[Field], source: SourceTable, rules: Restrictions) -> Selection:
+    allowed = replace(rules, idle=_hides_nothing(fields, rules))
+    shown, notes = _shown(fields, allowed)
+    if not (waiting := tuple(_waiting(shown, source, allowed))):
+        return Selection(shown, (), notes, allowed.idle)
+    held = {field.key for field in waiting}
+    shown, notes = _shown([f for f in fields if f.key not in held], replace(rules, idle=False))
+    return Selection(shown, waiting, [*notes, awaiting_approval(source, waiting, rules)], False)
+
+
+def field_ids_line(ids: Mapping[str, int]) -> str:
+    """As it is written in a rule."""
+
+    def key(label: str) -> str:
+        return (
+            label if re.fullmatch(r"[\w-]+", label, re.A) else json.dumps(label, ensure_ascii=False)
+        )
+
+    return f"field_ids = {{ {', '.join(f'{key(label)} = {n}' for label, n in ids.items())} }}"
+
+
+def awaiting_approval(source: SourceTable, waiting: Sequence[Field], rules: Restrictions) -> str:
+    remedy = f"Run `glueshift approve {shlex.quote(str(source.name))}`, and deploy."
+    if not rules.approved:
+        return f"It waits for review, so nothing of it is published. {remedy}"
+    labels = [repr(field.label) for field in waiting]
+    more = f" and {len(labels) - 10} more" if len(labels) > 10 else ""
+    reason = f"Waiting for review, and so left out: {', '.join(labels[:10])}{more}. {remedy}"
+    if ids := {f.label: f.renamed.id for f in waiting if f.renamed and f.label in rules.approved}:
+        reason += (
+            " An Iceberg field that took an approved name from another also needs, in a [[tables]] "
+            f"rule for this table alone: {field_ids_line(ids)}"
+        )
+    return reason
+
+
+def _hides_nothing(fields: list[Field], rules: Restrictions) -> bool:
+    """A struct that no rule opens is left out for its type, which is no sign of a secret."""
+    rules = replace(rules, idle=True)
+    opened = {label.partition(".")[0] for label in rules.struct_fields}
+
+    def is_hidden(field: Field) -> bool:
+        if isinstance(field.type, Scalar) and (len(field.key) == 1 or field.key[0] in opened):
+            masked = rules.masks_on(field.key, field.renamed)
+            return bool(masked) or not rules.allows(field.key, field.renamed)
+        return rules.excludes(field.key) or not rules.shows(field.key[:1])
+
+    return not any(map(is_hidden, fields))
+
+
+def _shown(fields: list[Field], allowed: Restrictions) -> tuple[list[Field], list[str]]:
+    shown, notes, renames, ids = [], [], [], {}
+    for field in fields:
+        if not allowed.shows(field.key):
+            continue
+        if not isinstance(field.type, Scalar) or allowed.allows(field.key, field.renamed):
+            shown.append(field)
+        elif field.renamed and (former := allowed.hidden_as(field.key, field.renamed)):
+            renames.append(f"{field.label!r} was called {'.'.join(former)!r}")
+            ids[field.label] = field.renamed.id
+        elif allowed.expects_struct(field.key):
+            notes.append(
+                f"{field.label!r} is hidden: a rule names a field inside it, but it is not a "
+                "struct, so it could show every field. Restore its type, or exclude it."
+            )
+        elif any(field.label in names for names in allowed.allow_lists):
+            notes.append(
+                f"{field.label!r} is hidden, since Hudi may repeat a hidden column's values in it. "
+                "Remove it from `columns`."
+            )
+    if ids:
+        notes.append(
+            f"Hidden under an earlier name, and so still hidden: {', '.join(renames)}. Hide the "
+            "new name too or, to show it, add to a [[tables]] rule for this table alone: "
+            f"{field_ids_line(ids)}"
+        )
+    return shown, notes
+
+
+def _waiting(shown: Iterable[Field], source: SourceTable, rules: Restrictions) -> list[Field]:
+    """Of the fields that the rules would show."""
+    if (approved := rules.approved) is None:
+        return []
+
+    def waits(field: Field, kind: str) -> bool:
+        if field.label not in approved or not holds_all_of(kind, approved[field.label]):
+            return True
+        return _took_an_approved_name(field, source, rules)
+
+    return [
+        field
+        for field in shown
+        if isinstance(field.type, Scalar)
+        and not why_omitted(field)
+        and waits(field, field.type.redshift)
+    ]
+
+
+def _took_an_approved_name(field: Field, source: SourceTable, rules: Restrictions) -> bool:
+    """An Iceberg field that was never approved, under a name that another field had first."""
+    past = field.renamed
+    if not (past and source.lineage) or (field.label, past.id) in rules.ids:
+        return False
+    reused = any(path == field.key and number != past.id for number, path in source.lineage.names)
+    return reused and any(".".join(path) not in (rules.approved or ()) for path in past.former)

@@ -1,0 +1,43 @@
+"""The SQL of masks, for `enforcement.py`.
+
+A masked column is one CASE, so whatever a reader writes is given its result and nothing before it.
+No part of it can fail on a value, which an error would then print.
+"""
+
+from collections.abc import Iterable
+
+from glueshift.column_types import family, has_zone, width
+from glueshift.masks import UNMASK, Mask, Masking
+from glueshift.warehouse.sql import Sql, cast, comma, fill, identifier, literal
+
+
+class Masker:
+    """For one view. However many columns are masked, it adds at most two joins."""
+
+    def __init__(self, maskings: Iterable[Masking], grants: Sql, control: Sql) -> None:
+        maskings = list(maskings)
+        names = sorted({name for masking in maskings for name in masking.names})
+        self._flags = {name: identifier(f"holds_{number}") for number, name in enumerate(names)}
+        self.joins: list[Sql] = []
+        key = fill("key_of_any_row")
+        if names:
+            flags = comma(
+                fill("unmask_flag", name=literal(name), flag=flag)
+                for name, flag in self._flags.items()
+            )
+            self.joins.append(
+                fill("join_unmasks", flags=flags, grants=grants, unmask=literal(UNMASK), key=key)
+            )
+        if any(masking.mask is Mask.HASH for masking in maskings):
+            self.joins.append(fill("join_hash_key", control=control, key=key))
+
+    def value(self, clear: Sql, kind: str, masking: Masking) -> Sql:
+        held = (fill("holds_unmask", flag=self._flags[name]) for name in masking.names)
+        condition = Sql(" AND ".join(held))
+        if masking.mask is Mask.NULL:
+            return fill("only_if", condition=condition, value=clear)
+        template = f"mask_{masking.mask}{'_with_zone' if has_zone(kind) else ''}"
+        # The copy's column may be a CHAR, whose padding is no part of the value.
+        value = cast(clear, f"varchar({width(kind)})") if family(kind) == "text" else clear
+        masked = cast(fill(template, value=value), kind)
+        return fill("either", condition=condition, clear=cast(clear, kind), masked=masked)
