@@ -93,7 +93,14 @@ class Combination:
         return dict(zip(self.filter.columns, self.values, strict=True))
 
 
-Rows = AllRows | RecordType | Combination
+@dataclass(frozen=True, slots=True)
+class Unmask:
+    """A masked column in clear, on whichever rows other grants open."""
+
+    column: str  # as rules spell it
+
+
+Rows = AllRows | RecordType | Combination | Unmask
 ALL_ROWS = AllRows()
 
 # Two grants with one key are the same grant, on different terms.
@@ -115,6 +122,10 @@ class Grant:
     @property
     def record_type(self) -> str | None:
         return self.rows.value if isinstance(self.rows, RecordType) else None
+
+    @property
+    def unmask(self) -> str | None:
+        return self.rows.column if isinstance(self.rows, Unmask) else None
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

@@ -36,6 +36,7 @@ class GrantJson(TypedDict):
     db_group: str | None
     everyone: bool
     where: dict[str, str | None] | None  # a combination, where None is any value
+    unmask: str | None
 
 
 class GrantStatusJson(GrantJson):
@@ -228,6 +229,7 @@ def grant_json(grant: Grant) -> GrantJson:
         "expires_at": spell_time(grant.expires_at) if grant.expires_at else None,
         "origin": grant.origin,
         "where": rows.where if isinstance(rows, Combination) else None,
+        "unmask": grant.unmask,
     }
 
 
@@ -286,4 +288,5 @@ def _names_only(user: str = "", group: Holder | None = None, table: str = "") ->
         "db_group": named.get("db_group"),
         "everyone": "everyone" in named,
         "where": None,
+        "unmask": None,
     }

@@ -14,6 +14,7 @@ from glueshift.access.model import (
     RecordType,
     Rows,
     Scope,
+    Unmask,
     near_match,
     shared,
 )
@@ -30,11 +31,16 @@ _MAX_WHERE_COLUMN_BYTES = 255  # Glue's limit
 
 @dataclass(frozen=True)
 class RequestedRows:
-    """In one of three ways. A revoke may name none, and so mean any."""
+    """Rows in one of three ways, and columns to unmask. A revoke that names nothing means any."""
 
     all_rows: bool
     record_types: tuple[str, ...]
     where: Mapping[str, tuple[str | None, ...]]  # None is any value
+    unmasks: tuple[Unmask, ...]
+
+    @property
+    def names_rows(self) -> bool:
+        return bool(self.all_rows or self.record_types or self.where)
 
     @property
     def where_filter(self) -> RowFilter:
@@ -54,16 +60,17 @@ class RequestedRows:
         return [shared(Combination(by, values)) for values in each]
 
     def among(self, grants: list[Grant]) -> list[Grant]:
-        if self.where:
-            named = set(self.combinations())
-            return [grant for grant in grants if grant.rows in named]
-        if values := set(self.record_types):
-            return [grant for grant in grants if grant.record_type in values]
-        return [grant for grant in grants if grant.rows == ALL_ROWS or not self.all_rows]
+        if not (self.names_rows or self.unmasks):
+            return grants
+        named: set[Rows] = {*self.unmasks, *(self.combinations() if self.where else ())}
+        if self.all_rows:
+            named.add(ALL_ROWS)
+        values = set(self.record_types)
+        return [grant for grant in grants if grant.rows in named or grant.record_type in values]
 
     def worded_like(self, grant: Grant) -> bool:
         """Could these name the grant, given the right values?"""
-        if isinstance(grant.rows, AllRows):
+        if isinstance(grant.rows, AllRows | Unmask):
             return False
         if self.where:
             return grant.rows.filter == self.where_filter and not self.lone_any
@@ -167,7 +174,9 @@ def read_rows(payload: Section) -> RequestedRows:
 
 
 def read_rows_beside(payload: Section, record_types: tuple[str, ...]) -> RequestedRows:
-    rows = RequestedRows(payload.flag("all_rows"), record_types, _read_where(payload))
+    rows = RequestedRows(
+        payload.flag("all_rows"), record_types, _read_where(payload), _read_unmasks(payload)
+    )
     if rows.all_rows and record_types:
         raise payload.error("give record_types or all_rows, but not both.")
     if rows.where and (rows.all_rows or record_types):
@@ -184,6 +193,19 @@ def storable(payload: Section, what: str, text: str, limit: int) -> str:
     if byte_length(text) > limit:
         raise payload.error(f"{what} is longer than {limit} bytes: {text!r:.80}.")
     return text
+
+
+def _read_unmasks(payload: Section) -> tuple[Unmask, ...]:
+    if not payload.has("unmask"):
+        return ()
+    if not (names := payload.texts("unmask")):
+        raise payload.error("unmask is empty. Name a column, or leave the key out.")
+    if not all(columns := dict.fromkeys(name.lower().rstrip() for name in names)):
+        raise payload.error("a column to unmask is blank, which never means every column.")
+    return tuple(
+        shared(Unmask(storable(payload, "a column to unmask", column, MAX_RECORD_TYPE_BYTES)))
+        for column in columns
+    )
 
 
 def _read_where(payload: Section) -> dict[str, tuple[str | None, ...]]:

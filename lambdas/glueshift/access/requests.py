@@ -136,6 +136,8 @@ class GrantParser:
     def row(self, row: Section, line: int) -> RequestedGrant:
         value = row.optional_text("record_type")
         requested, *more = self._grants(row, read_rows_beside(row, (value,) if value else ()), line)
+        if more and row.has("unmask"):
+            raise row.error("a row is one grant, so give each unmask a row of its own.")
         if more:
             raise row.error("a row is one grant, so give each column of where one value.")
         return requested
@@ -147,25 +149,28 @@ class GrantParser:
         column, sets_expiry = payload.optional_text("record_type_column"), payload.has("expires_at")
         expiry = payload.parsed("expires_at", parse_expiry) if sets_expiry else None
         payload.finish()
-        if not (rows.all_rows or rows.record_types or rows.where):
+        if not (rows.names_rows or rows.unmasks):
             raise payload.error(
-                "a grant needs record_types or all_rows, or else where. Blank never means all."
+                "a grant needs record_types or all_rows, or else where or unmask. "
+                "Blank never means all."
             )
         if column and rows.all_rows:
             raise payload.error("an all_rows grant has no record_type_column.")
         if column and rows.where:
             raise payload.error("where and any name their columns, so drop record_type_column.")
+        if column and not rows.record_types:
+            raise payload.error("an unmask has no record_type_column.")
         misfit = self._filters.misfit(scope, rows, explicit=bool(column))
         if misfit and (rows.lone_any or (rows.record_types and not column)):
             raise payload.error(misfit)  # no export words a grant so
-        each: list[Rows] = rows.combinations() if rows.where else [ALL_ROWS]
+        each: list[Rows] = rows.combinations() if rows.where else [ALL_ROWS] * rows.all_rows
         if rows.record_types:
             by = self._filters.of_record_type(payload, scope, column)
             each = [shared(RecordType(by, value)) for value in dict.fromkeys(rows.record_types)]
         return [
             RequestedGrant(holder, scope, one, expiry, sets_expiry, line, misfit, rows.lone_any)
             for one in each
-        ]
+        ] + [RequestedGrant(holder, scope, one, expiry, sets_expiry, line) for one in rows.unmasks]
 
 
 def parse_expiry(text: str) -> datetime | None:

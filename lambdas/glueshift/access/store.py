@@ -35,6 +35,7 @@ from glueshift.access.model import (
     Scope,
     Selection,
     UnknownEntry,
+    Unmask,
     User,
     UserName,
     Users,
@@ -43,6 +44,7 @@ from glueshift.access.model import (
 )
 from glueshift.access.visibility import NO_VIEW, View, ViewFault
 from glueshift.errors import GlueshiftError, TransientError
+from glueshift.masks import UNMASK
 from glueshift.object_names import CopyName, Relation
 from glueshift.protection import Protection
 from glueshift.row_filter import RowFilter, combination_key
@@ -188,6 +190,7 @@ class Store:
                 isinstance(g.holder, Group),
                 g.holder.name,
                 str(g.scope),
+                g.unmask or "",
                 g.record_type or "",
             ),
         )
@@ -217,7 +220,7 @@ class Store:
         return {name for (name,) in rows}
 
     def views(self, only: TableName | None, at: datetime = LATEST) -> dict[TableName, View]:
-        """How each view stood; or one table's and its ancestors', with their columns."""
+        """Each view, with its masked columns; or one table's and its ancestors', with them all."""
         views = self._views(only, at)
         while only in views and (parent := views[only].parent) and parent.table not in views:
             only = parent.table
@@ -249,9 +252,8 @@ class Store:
                 ViewFault.CLOSED_BY_COMMAND if name in by_command else None,
                 ViewFault.CLOSED_BY_DEPLOY if name in by_deploy else None,
             )
-            protection = Protection.showing(
-                RowFilter.from_stored(column), dict.fromkeys(columns[name]), masks[name]
-            )
+            listed = dict.fromkeys([*columns[name], *masks[name]])
+            protection = Protection.showing(RowFilter.from_stored(column), listed, masks[name])
             views[TableName.parse(name)] = View(
                 replace(protection, offers=offers), tuple(filter(None, faults))
             )
@@ -386,7 +388,9 @@ def _grant(row: Sequence[Any]) -> Grant:
     user, user_id, group, table, all_rows, column, value, expires_at, origin, values = row
     holder: Holder = Group.from_stored(group) if group else User(user, user_id)
     rows: Rows = ALL_ROWS
-    if not all_rows:
+    if column == UNMASK:
+        rows = shared(Unmask(value))
+    elif not all_rows:
         by = shared(RowFilter.from_stored(column))
         rows = shared(
             Combination(by, tuple(json.loads(values))) if values else RecordType(by, value)
@@ -439,6 +443,8 @@ def _rows_columns(rows: Rows) -> tuple[str, str | None, str | None]:
             return by.stored, value, None
         case Combination(by, values):
             return by.stored, combination_key(values), json.dumps(values, ensure_ascii=False)
+        case Unmask(column):
+            return UNMASK, column, None
     return "", None, None
 
 

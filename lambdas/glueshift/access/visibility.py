@@ -25,6 +25,7 @@ from glueshift.access.model import (
     Revoked,
     Rows,
     Scope,
+    Unmask,
     User,
     Users,
     spell_time,
@@ -72,6 +73,11 @@ class View:
     @property
     def parent(self) -> Parent | None:
         return self.recorded.rows.parent if self.recorded.rows else None
+
+    @property
+    def mask_names(self) -> set[str]:
+        """What an unmask may name."""
+        return {name for masking in self.recorded.masked.values() for name in masking.names}
 
 
 @dataclass(frozen=True)
@@ -126,7 +132,7 @@ class Chain:
         if expired := _expired(grant, at):
             return expired
         status = Status("dormant", "it is on another table")
-        for link in self._links:
+        for link in self._links[:1] if grant.unmask else self._links:
             if grant.scope in link.scopes:
                 why = link.cut or _why_dormant(grant.rows, link.table, link.view)
                 through = None if link.table == self.table else link.table
@@ -185,6 +191,7 @@ class Statuses:
             if by := view.enforced.rows:
                 key = by if by.columns else RecordType(by, table.table)
                 keys |= {(table.database, ALL_ROWS), (table.database, key)}
+                keys |= {(table.database, Unmask(name)) for name in view.mask_names}
         return keys
 
     def of(self, grant: Grant) -> Status:
@@ -204,9 +211,11 @@ class Statuses:
         if table := grant.scope.table:
             why_dormant = _why_dormant(rows, table, self._views.get(table, NO_VIEW))
             return Status("dormant", why_dormant) if why_dormant else ACTIVE
-        key = rows if isinstance(rows, AllRows) or not rows.filter.columns else rows.filter
+        key = rows if isinstance(rows, AllRows | Unmask) or not rows.filter.columns else rows.filter
         if (grant.scope.database, key) in self._keys:
             return ACTIVE
+        if grant.unmask:
+            return Status("dormant", f"no table of the database masks {grant.unmask!r}")
         return Status("dormant", "it opens no table of the database")
 
     def describe(self, grant: Grant) -> HeldGrantJson:
@@ -254,7 +263,7 @@ def replay(
 
 
 def _rows(active: Sequence[Grant]) -> RowsJson:
-    rows = dict.fromkeys(grant.rows for grant in active)
+    rows = dict.fromkeys(g.rows for g in active if not isinstance(g.rows, Unmask))
     return {
         # Where the record type is the table's name, every row has it.
         "all_rows": any(isinstance(one, AllRows) or not one.filter.columns for one in rows),
@@ -283,12 +292,22 @@ def _why_cut(child: TableName, parent: Parent, view: View) -> str | None:
     return None
 
 
+def _why_not_masked(column: str, table: TableName, view: View) -> str | None:
+    if column in view.mask_names:
+        return None
+    masked = ", ".join(sorted(view.mask_names))
+    has = f"it masks {masked:.200}" if masked else "it masks none"
+    return f"{table} shows no masked column {column!r} ({has})"
+
+
 def _why_dormant(rows: Rows, table: TableName, view: View) -> str | None:
     by = view.enforced.rows
     if by is None:
         return view.fault
     if isinstance(rows, AllRows):
         return None
+    if isinstance(rows, Unmask):
+        return _why_not_masked(rows.column, table, view)
     if by.parent:
         return f"{table} follows {by.parent.table}, so only a grant of all rows counts on it"
     if rows.filter != by:
