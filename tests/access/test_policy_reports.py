@@ -133,6 +133,11 @@ def test_the_reports_on_a_child_say_what_comes_through_its_parent(shop, cli):
     assert [g["table"] for g in shop.revoke("ana", table=NOTES)["remaining"]] == [ORDERS]
     log = shop.ask("audit", user="ana", table=NOTES)["entries"]
     assert [(entry["user"], entry["table"]) for entry in log] == [("ana", ORDERS)]
+    for report in (("grants", "list"), ("audit",)):
+        assert (
+            f"Not listed: the grants on {LINES}, {ORDERS}" in cli(*report, "--table", NOTES).output
+        )
+        assert "Not listed" not in cli(*report, "--table", ORDERS).output
 
     def as_of(table):
         text = cli("audit", "--as-of", datetime.now(UTC).isoformat(), "--table", table, "--csv")
@@ -202,8 +207,13 @@ def test_an_expired_membership_gives_nothing_in_any_report(orders):
     explained = orders.ask("explain", user="cy", table=ORDERS)
     assert explained["all_rows"]
     assert explained["notes"] == ["The membership of 'team' expires at 2099-01-01T00:00:00Z."]
+    for user, expiring in (("cy", ["team"]), ("ana", [])):
+        listed = orders.ask("list", user=user, expiring_within="36600d")["grants"]
+        assert [grant["group"] for grant in listed] == expiring
 
     orders.clock.advance(100 * 366 * 86400)
+    assert [grant["status"] for grant in orders.ask("list", user="cy")["grants"]] == ["expired"]
+    assert [grant["status"] for grant in orders.ask("list", group="team")["grants"]] == ["active"]
     explained = orders.ask("explain", user="cy", table=ORDERS)
     assert (explained["all_rows"], explained["grants"][0]["status"]) == (False, "expired")
     assert orders.revoke("cy")["remaining"] == []

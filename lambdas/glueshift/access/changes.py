@@ -122,7 +122,7 @@ def revoke(store: Store, by: Attribution, requested: RequestedRevoke) -> replies
     elif rows.where:
         if absent_count := len(rows.combinations()) - len(removed):
             notes.append(
-                f"There was no grant of {counted(absent_count, 'such combination')} to revoke. "
+                f"There was no grant to revoke for {counted(absent_count, 'named combination')}. "
                 "Values must be as granted: a revoke takes no value out of a grant for any."
             )
     else:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from glueshift.access.model import Grant, Holder, Scope, Selection, User, Users
+from glueshift.access.model import Grant, Membership, Scope, Selection, User, Users
 from glueshift.access.replies import HeldGrantJson
 from glueshift.access.store import Store
-from glueshift.access.visibility import Chain, Status, Statuses, ended, status_json
+from glueshift.access.visibility import Chain, Status, Statuses, status_json
 
 
 def reach(store: Store, users: Users, selection: Selection) -> dict[Grant, Status]:
@@ -21,12 +21,16 @@ def reach(store: Store, users: Users, selection: Selection) -> dict[Grant, Statu
     for other in sorted((one for one in above if one.table and one != scope), key=str):
         held |= dict.fromkeys(store.grants_reaching(replace(selection, scope=other)))
 
-    lapsed: dict[Holder, Status | None] = {}
-    if selection.user and selection.user_id:
-        user = User(selection.user, selection.user_id)
-        lapsed = {m.group: ended(m, now) for m in store.members(selection) if m.user == user}
-    statuses = Statuses(users, now, views, only)
-    return {grant: lapsed.get(grant.holder) or statuses.of(grant) for grant in held}
+    statuses = Statuses(users, now, views, only, memberships(store, selection))
+    return {grant: statuses.of(grant) for grant in held}
+
+
+def memberships(store: Store, selection: Selection) -> list[Membership]:
+    """Those of the selected user, if there is one."""
+    if not (selection.user and selection.user_id):
+        return []
+    user = User(selection.user, selection.user_id)
+    return [member for member in store.members(selection) if member.user == user]
 
 
 def remaining(store: Store, users: Users, selection: Selection) -> list[HeldGrantJson]:

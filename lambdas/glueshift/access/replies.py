@@ -190,6 +190,7 @@ class PlanReply(ApplyReply, Paged):
 
 class ListReply(Paged):
     grants: list[HeldGrantJson]
+    notes: list[str]
 
 
 class GroupListReply(Paged):

@@ -25,7 +25,7 @@ from glueshift.access.model import (
     near_match,
     spell_time,
 )
-from glueshift.access.reach import reach
+from glueshift.access.reach import memberships, reach
 from glueshift.access.store import Store
 from glueshift.access.visibility import (
     NO_VIEW,
@@ -48,8 +48,9 @@ def grants(
     change_id, _ = store.last_change()
     offset, users, now = offset_in(cursor, change_id), store.users(), store.now()
     table = selection.scope.table if selection.scope else None
-    statuses = Statuses(users, now, store.views(table), table)
-    found = store.grants(users.by_id_too(selection), range(offset, offset + PAGE_ROWS + 1))
+    selection, views = users.by_id_too(selection), store.views(table)
+    statuses = Statuses(users, now, views, table, memberships(store, selection))
+    found = store.grants(selection, range(offset, offset + PAGE_ROWS + 1))
     if selection.user and not (found or offset):
         users.find(selection.user)
     page = fitting(map(statuses.describe, found))
@@ -57,9 +58,10 @@ def grants(
         "grants": [
             row
             for row, grant in zip(page, found, strict=False)
-            if not expiring_by or (grant.expired(expiring_by) and not grant.expired(now))
+            if not expiring_by or ((end := statuses.ends(grant)) and now < end <= expiring_by)
         ],
         "next": next_cursor(change_id, offset + len(page), offset + len(found)),
+        "notes": _unlisted_note(table, Chain(table, views).tables[1:]) if table else [],
     }
 
 
@@ -139,19 +141,22 @@ def audit(
     first, skip = cursor or Cursor(0, 0)
     users = store.users()
     selection = users.by_id_too(selection)
-    above = _ancestors_ever(store, selection.scope) if selection.user and selection.scope else []
-    scopes = [Scope(table.database, one) for table in above for one in (table, None)]
+    above = _ancestors_ever(store, selection.scope) if selection.scope else []
+    listed = above if selection.user else []
+    scopes = [Scope(table.database, one) for table in listed for one in (table, None)]
     log = store.audit_log(selection, scopes, since, until, first, range(skip, skip + PAGE_ROWS + 1))
     page, notes = fitting(map(replies.entry_json, log)), []
     if not cursor:
         _require_known(store, selection, users)
     if selection.scope and not log:
         notes = _unknown_table_note(store, selection.scope)
-    if above:
+    if listed:
         notes.append(
             f"Rows of {selection.scope} come, or once came, through {', '.join(map(str, above))}. "
             "Entries there are listed too, whether or not it followed them at the time."
         )
+    elif selection.scope:
+        notes += _unlisted_note(selection.scope, above)
     if selection.user_id:  # entries under another name were matched by id
         names = sorted({entry["user"] or "" for entry in page} - {""})
         notes += rename_notes((User(name, selection.user_id) for name in names), users)
@@ -229,6 +234,16 @@ def _values(grant: Grant) -> object:
 
 def _cut_note(chain: Chain) -> list[str]:
     return [f"{chain.cut}. Grants there and above open nothing here."] if chain.cut else []
+
+
+def _unlisted_note(child: TableName | Scope, ancestors: list[TableName]) -> list[str]:
+    """A report on a child alone must not pass for all who can read it."""
+    if not ancestors:
+        return []
+    return [
+        f"Not listed: the grants on {', '.join(map(str, ancestors))}, which can open rows of "
+        f"{child} too. `glueshift audit --as-of` names every reader of a table."
+    ]
 
 
 def _ancestors_ever(store: Store, scope: Scope) -> list[TableName]:

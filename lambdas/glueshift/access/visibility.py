@@ -174,12 +174,19 @@ class Statuses:
     """The status of any grant now. One on DB.* is active if it opens any table.
 
     With `only`, it is a grant's status for that table, which may come through its ancestors.
+    With one user's `memberships`, it is its status for that user.
     """
 
     def __init__(
-        self, users: Users, now: datetime, views: Mapping[TableName, View], only: TableName | None
+        self,
+        users: Users,
+        now: datetime,
+        views: Mapping[TableName, View],
+        only: TableName | None,
+        memberships: Iterable[Membership] = (),
     ) -> None:
         self._users, self._now, self._views = users, now, views
+        self._memberships: dict[Holder, Membership] = {m.group: m for m in memberships}
         self._chain = Chain(only, views) if only else None
         self._scopes = self._chain.scopes if self._chain else set()
 
@@ -194,7 +201,15 @@ class Statuses:
                 keys |= {(table.database, Unmask(name)) for name in view.mask_names}
         return keys
 
+    def ends(self, grant: Grant) -> datetime | None:
+        """At its own expiry, or with the membership that it comes through."""
+        member = self._memberships.get(grant.holder)
+        return min(filter(None, (grant.expires_at, member and member.expires_at)), default=None)
+
     def of(self, grant: Grant) -> Status:
+        member = self._memberships.get(grant.holder)
+        if member and (lapsed := _ended(member, self._now)):
+            return lapsed
         if name := self._users.renamed_to(grant.holder):
             why = (
                 f"its user was renamed to {name!r}, or was dropped and {name!r} got its id; "
@@ -228,7 +243,7 @@ def status_json(grant: Grant, status: Status) -> GrantStatusJson:
     return {**grant_json(grant), "status": status.name, "why": status.why, "through": through}
 
 
-def ended(membership: Membership, at: datetime) -> Status | None:
+def _ended(membership: Membership, at: datetime) -> Status | None:
     """The status of the group's grants for this member, if the membership has run out."""
     if (end := membership.expires_at) and end <= at:
         why = f"the membership of {membership.group.name!r} expired at {spell_time(end)}"
@@ -248,7 +263,7 @@ def replay(
                 grants[grant.key] = grant
             case Revoked(grant):
                 grants.pop(grant.key, None)
-            case Joined(membership) if not ended(membership, at):
+            case Joined(membership) if not _ended(membership, at):
                 members[membership.group].add(membership.user)
             case Joined(membership) | Left(membership):
                 members[membership.group].discard(membership.user)

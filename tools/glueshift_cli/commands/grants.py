@@ -68,8 +68,10 @@ def grants() -> None:
 @with_remote
 def list_grants(remote: Remote, dormant: bool, as_json: bool, **filters: str | None) -> None:
     """Show the grants, marking those that are expired or dormant."""
-    found = remote.collect("grants", action="list", **filters)["grants"]
-    found = [grant for grant in found if not dormant or grant["status"] == "dormant"]
+    reply = remote.collect("grants", action="list", **filters)
+    found = [grant for grant in reply["grants"] if not dormant or grant["status"] == "dormant"]
+    for note in reply.get("notes", []):
+        warn(f"Note: {note}")
     if as_json:
         print_json({"grants": found})
         return
