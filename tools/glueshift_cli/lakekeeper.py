@@ -22,7 +22,7 @@ import urllib3
 from glueshift.access.bulk import MAX_FAULTS, MAX_ROWS
 from glueshift.aws import CLIENT_CONFIG
 from glueshift.catalog.oauth import TIMEOUT, Tokens
-from glueshift.config import Config, parse_config
+from glueshift.config import Config
 from glueshift.config.lakekeeper import Lakekeeper
 from glueshift.config.sources import Source
 from glueshift.errors import InvalidInputError, PermanentError, TransientError
@@ -31,6 +31,7 @@ from glueshift.row_filter import TABLE_NAME_COLUMN
 from glueshift.sync.replies import TableStatus
 from glueshift.table_names import TableName
 from glueshift.text import byte_length
+from glueshift_cli.deployed import deployed_config
 from glueshift_cli.output import counted, progress
 from glueshift_cli.remote import Json, Remote
 
@@ -75,7 +76,7 @@ class _RefusedError(PermanentError):
 
 def read_rights(remote: Remote) -> tuple[list[Json], list[str]]:
     """Every grant that Lakekeeper calls for, and notes on the tables that are left out."""
-    config = parse_config(remote.sync({"action": "config"})["config"])
+    config = deployed_config(remote)
     servers = [_Server(s, s.lakekeeper, remote) for s in config.sources if s.lakekeeper]
     if not servers:
         raise InvalidInputError(

@@ -37,6 +37,12 @@ class Lock:
     def __init__(self, text: str = "") -> None:
         self.text = text
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lock) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
     @classmethod
     def of(cls, approvals: Approvals) -> "Lock":
         lines = (

@@ -76,6 +76,7 @@ class SyncFunction:
             "purge": actions.purge,
             "closures": actions.closures,
             "config": actions.config,
+            "lock": actions.lock,
             "ledger": actions.ledger,
             "inspect": actions.inspect,
             "doctor": partial(self._doctor, time_left),

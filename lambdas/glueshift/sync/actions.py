@@ -12,7 +12,7 @@ from glueshift.errors import InvalidInputError, PermanentError
 from glueshift.inputs import Section
 from glueshift.paging import fitting
 from glueshift.sync.ledger import FIRST_FIELDS
-from glueshift.sync.replies import PROTOCOL, LedgerReply, StatusReply, SweepReply
+from glueshift.sync.replies import PROTOCOL, LedgerReply, LockReply, StatusReply, SweepReply
 from glueshift.sync.restore import note_closures
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.status import describe
@@ -22,6 +22,8 @@ from glueshift.table_names import TableName
 from glueshift.text import iso_time
 from glueshift.warehouse.connection import Connection, Row, retrying
 from glueshift.warehouse.inspection import INSPECTION_PARAMETERS
+
+_LOCK_PIECE = 400_000  # characters, of at most 12 bytes each in JSON
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,14 @@ class Actions:
     def config(self, payload: Section) -> dict[str, str]:
         payload.finish()
         return {"config": self.targets.config.text}
+
+    def lock(self, payload: Section) -> LockReply:
+        """Private: a piece of the deployed lock file, all of which may not fit in one reply."""
+        start, config = payload.integer("after", 0), self.targets.config
+        payload.finish()
+        text, end = config.lock.text if config.lock else "", start + _LOCK_PIECE
+        more = end if end < len(text) else None
+        return {"text": text[start:end], "next": more, "digest": config.digest}
 
     def ledger(self, payload: Section) -> LedgerReply:
         """Private, for `plan`. The first release's command refuses a field that it lacks."""

@@ -40,6 +40,12 @@ class SweepReply(TypedDict):
     problems: list[str]
 
 
+class LockReply(TypedDict):
+    text: str
+    next: int | None
+    digest: str  # of the configuration with its whole lock file
+
+
 class LedgerReply(TypedDict):
     entries: list[dict[str, Any]]
     next: str | None

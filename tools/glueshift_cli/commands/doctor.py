@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import click
 
-from glueshift.config import parse_config
 from glueshift.config.policy import MATERIALIZED_VIEW, TABLE
 from glueshift.doctor.findings import Finding, fault
 from glueshift.doctor.probe import FIRST_FILE, SECOND_FILE, cleaning_remedy
@@ -13,6 +12,7 @@ from glueshift.doctor.usage import NEVER_GRANT
 from glueshift.doctor.verdicts import FAILS, Assumption, verdicts
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.table_names import TableName
+from glueshift_cli.deployed import deployed_config
 from glueshift_cli.options import json_option, with_remote
 from glueshift_cli.output import counted, print_json, say
 from glueshift_cli.probe_table import ProbeTable
@@ -89,7 +89,7 @@ def _examine(remote: Remote) -> list[Json]:
 
 def _prove(remote: Remote, database: str | None, location: str | None, report: Json) -> list[Json]:
     """Fills in the report's version, and its storage where none was asked for."""
-    config = parse_config(remote.sync({"action": "config"})["config"])
+    config = deployed_config(remote)
     storage = report["storage"] = report["storage"] or config.sync.storage
     table = ProbeTable.choose(remote.session, config, database, location)
     findings: list[Json] = []

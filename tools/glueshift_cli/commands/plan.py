@@ -9,12 +9,12 @@ from pathlib import Path
 import click
 
 from glueshift.catalog.router import Catalog
-from glueshift.config import Config, load_config, parse_config
+from glueshift.config import Config, load_config
 from glueshift.errors import InvalidInputError
 from glueshift.planning.desired import State
 from glueshift.sync.forecast import Forecast, Outcome
 from glueshift_cli.access_forecast import AccessForecast
-from glueshift_cli.deployed import Deployed
+from glueshift_cli.deployed import Deployed, deployed_config
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
     DIFFERS,
@@ -85,7 +85,7 @@ def _subject(file: Path | None) -> tuple[Config, Remote | None, str]:
     config = load_config(file) if file else None
     remote = Remote(config.name if config else deployment_name(), session())
     try:
-        deployed = parse_config(remote.sync({"action": "config"})["config"])
+        deployed = deployed_config(remote)
     except NotDeployedError:
         if not (config or DEFAULT_CONFIG.exists()):
             raise InvalidInputError(
