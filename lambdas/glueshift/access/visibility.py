@@ -204,7 +204,8 @@ class Statuses:
     def ends(self, grant: Grant) -> datetime | None:
         """At its own expiry, or with the membership that it comes through."""
         member = self._memberships.get(grant.holder)
-        return min(filter(None, (grant.expires_at, member and member.expires_at)), default=None)
+        ends = (grant.expires_at, member.expires_at if member else None)
+        return min((end for end in ends if end), default=None)
 
     def of(self, grant: Grant) -> Status:
         member = self._memberships.get(grant.holder)
