@@ -46,6 +46,13 @@ FROM wanted AS w
 JOIN pg_attribute AS a ON a.attrelid = w.id
 WHERE a.attnum > 0 AND NOT a.attisdropped
 UNION ALL
+SELECT
+    CAST('comment' AS TEXT), CAST(w.nspname AS TEXT), CAST(w.relname AS TEXT), 0,
+    CAST(a.attname AS TEXT), d.description
+FROM wanted AS w
+JOIN pg_description AS d ON d.objoid = w.id AND d.objsubid > 0
+JOIN pg_attribute AS a ON a.attrelid = w.id AND a.attnum = d.objsubid
+UNION ALL
 SELECT DISTINCT
     CAST('dependent' AS TEXT), CAST(w.nspname AS TEXT), CAST(w.relname AS TEXT), 0,
     CAST(n.nspname AS TEXT), CAST(c.relname AS TEXT)

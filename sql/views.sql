@@ -86,6 +86,9 @@ DROP VIEW {view};
 -- name: comment_view
 COMMENT ON VIEW {view} IS {comment};
 
+-- name: comment_column
+COMMENT ON COLUMN {view}.{column} IS {comment};
+
 -- name: grant_schema
 GRANT USAGE ON SCHEMA {schema} TO ROLE {reader};
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from glueshift.catalog.lookup import Lineage, SourceColumn, SourceTable
+from glueshift.catalog.lookup import Lineage, SourceColumn, SourceTable, comments_in
 from glueshift.catalog.types import ColumnType, Scalar, Unsupported, parse_type
+from glueshift.protection import Path
 from glueshift.table_names import TableName
 from glueshift.text import digest
 
@@ -89,7 +90,15 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
         partitioned=is_partitioned(table),
         created=table["CreateTime"].timestamp() if table.get("CreateTime") else None,
         lineage=_lineage(table),
+        comments=_comments(table),
     )
+
+
+def _comments(table: GlueTable) -> dict[Path, str]:
+    """Hive and Athena keep a table's comment in its parameters."""
+    columns = [*_data_columns(table), *(table.get("PartitionKeys") or [])]
+    own = table.get("Description") or _parameter(table, "comment")
+    return comments_in([((), own), *(((c["Name"].lower(),), c.get("Comment")) for c in columns)])
 
 
 def _lineage(table: GlueTable) -> Lineage | None:

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
-from glueshift.catalog.lookup import Lineage, Naming, SourceColumn, SourceTable
+from glueshift.catalog.lookup import Lineage, Naming, SourceColumn, SourceTable, comments_in
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported, parse_type
+from glueshift.protection import Path
 from glueshift.text import digest
 
 Json = Mapping[str, Any]
@@ -26,6 +27,7 @@ class Metadata:
     location: str
     fields: Sequence[Json]  # of the current schema, as the Iceberg specification spells them
     schemas: Sequence[Sequence[Json]] = ()  # the fields of each schema that it still keeps
+    comment: str | None = None
 
     @classmethod
     def from_glue(cls, metadata: Json) -> "Metadata | None":
@@ -44,6 +46,7 @@ class Metadata:
             metadata.get("Location", ""),
             schemas[current],
             list(schemas.values()),
+            (metadata.get("Properties") or {}).get("comment"),
         )
 
     @classmethod
@@ -60,6 +63,7 @@ class Metadata:
             metadata["location"],
             schemas[current],
             list(schemas.values()),
+            (metadata.get("properties") or {}).get("comment"),
         )
 
 
@@ -82,8 +86,10 @@ def refine(table: SourceTable, metadata: Metadata) -> SourceTable:
     ids = {path: number for number, path in _namings(metadata.fields)}
     names = {n for fields in [metadata.fields, *metadata.schemas] for n in _namings(fields)}
     names.update(table.lineage.names if table.lineage else ())
+    docs = ((path, field.get("doc")) for path, field in _walk(metadata.fields))
     return replace(
         table,
+        comments={**comments_in([((), metadata.comment), *docs]), **table.comments},
         lineage=Lineage(metadata.uuid or None, ids, frozenset(names)),
         columns=tuple(
             SourceColumn(field["name"], _type(field["type"], metadata.format_version))
@@ -144,12 +150,16 @@ def _type(kind: str | Json, format_version: int) -> ColumnType:
     )
 
 
-def _namings(fields: Sequence[Json], parent: tuple[str, ...] = ()) -> Iterator[Naming]:
+def _namings(fields: Sequence[Json]) -> Iterator[Naming]:
+    return ((field["id"], path) for path, field in _walk(fields))
+
+
+def _walk(fields: Sequence[Json], parent: Path = ()) -> Iterator[tuple[Path, Json]]:
     for field in fields:
         path = (*parent, field["name"].lower())
-        yield field["id"], path
+        yield path, field
         if isinstance(field["type"], Mapping):
-            yield from _namings(field["type"].get("fields", []), path)
+            yield from _walk(field["type"].get("fields", []), path)
 
 
 def _ids(fields: Sequence[Json]) -> list[object]:

@@ -1,12 +1,14 @@
 """What a catalog says about a table, whichever catalog it is."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
 from glueshift.catalog.types import ColumnType
 from glueshift.protection import Path
 from glueshift.table_names import TableName
+
+_LONGEST_COMMENT = 2048  # characters, as Glue allows a table's description
 
 Naming = tuple[int, Path]  # an Iceberg field's id, and a name that it has or had, in lower case
 
@@ -46,6 +48,17 @@ class SourceTable:
     lineage: Lineage | None = None  # None: it is not Iceberg
     row_policy: str | None = None  # Lake Formation's, which filters what a load reads
     partitioned: bool = False  # in the catalog, which writers fill in after they make the table
+    comments: Mapping[Path, str] = field(default_factory=dict)  # the table's own is under ()
+
+
+def comments_in(found: Iterable[tuple[Path, object]]) -> dict[Path, str]:
+    """Anyone who can write the catalog wrote these, so they lose what could drive a terminal."""
+    cleaned = (
+        (path, "".join(c for c in text[:_LONGEST_COMMENT] if c.isprintable() or c.isspace()))
+        for path, text in found
+        if isinstance(text, str)
+    )
+    return {path: " ".join(text.split()) for path, text in cleaned if text.strip()}
 
 
 @dataclass(frozen=True)

@@ -78,5 +78,5 @@ class RestTables:
         if self._client.source.api is Api.OTHER_REST and host and not host.endswith(_AWS_HOSTS):
             found = replace(found, unusable=NOT_IN_S3)  # it only speaks S3's protocol
         columns = [(column.name, stored_form(column.type)) for column in found.columns]
-        version = digest(found.identity, columns, rows, found.unusable, metadata.format_version)
-        return replace(found, version=version)
+        parts = (found.identity, columns, rows, found.unusable, metadata.format_version)
+        return replace(found, version=digest(*parts, *sorted(found.comments.items())))

@@ -1,6 +1,8 @@
 """A query view's comment: the record of which copy it reads and what it enforces.
 
 It commits with the view, so Redshift alone is enough to tighten a view or restore the ledger.
+The record is the comment's last line. Above it, for BI tools to show, is the catalog's description
+of the table, which is thus never read as part of the record.
 """
 
 import json
@@ -26,11 +28,15 @@ class ViewComment:
     protection: Protection = CLOSED
     understood: bool = True  # False: a later release wrote it, so only the table is known
     memory: Memory | None = None  # of an Iceberg table; it outlasts the copy
+    description: str = ""
 
     @property
     def key_views(self) -> dict[str, str]:
         """Those that it fills, each with its column."""
         return {key_view_name(self.table, column): column for column in self.protection.offers}
+
+    def to_text(self) -> str:
+        return f"{self.description}\n\n{self.to_json()}" if self.description else self.to_json()
 
     def to_json(self) -> str:
         """Version 1 where that can say it all, so that a rollback closes no view needlessly.
@@ -53,17 +59,18 @@ class ViewComment:
     @classmethod
     def parse(cls, text: str | None, columns: Iterable[str] = ()) -> Self | None:
         """None if it is not ours. `columns` are the view's own."""
+        description, _, record = (text or "").rpartition("\n\n")
         try:
-            stored = json.loads(text or "")
+            stored = json.loads(record)
             table = TableName(*stored["table"])
             if (version := stored.get("version", 1)) not in _VERSIONS:
                 return cls(table, understood=False)
             memory = Memory.from_json(stored["iceberg"]) if "iceberg" in stored else None
             if stored["copy"] is None:
                 return cls(table, memory=memory)
-            protection = stored if version == 1 else stored["protection"]
-            return cls(
-                table, stored["copy"], Protection.from_json(protection, columns), memory=memory
+            protection = Protection.from_json(
+                stored if version == 1 else stored["protection"], columns
             )
+            return cls(table, stored["copy"], protection, memory=memory, description=description)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return None

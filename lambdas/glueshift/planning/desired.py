@@ -46,6 +46,7 @@ class CopyColumn:
     source: Field
     type: str
     cast: bool
+    comment: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,13 @@ class Serve:
     hides_nothing: bool = False
     offers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # each key, and its kind
     waiting: tuple[Field, ...] = ()  # for approval
+    description: str = ""
+
+    @property
+    def comments(self) -> list[tuple[str, str]]:
+        """The table's own comes first, under no name."""
+        own = [("", self.description)] if self.description else []
+        return own + [(c.name, c.comment) for c in self.columns if c.comment]
 
     @property
     def key_kind(self) -> str | None:
@@ -134,7 +142,7 @@ def desire(
     if hold := _obstacle(source, fields, policy, waiting):
         return hold
 
-    columns = _copy_columns(shown, policy)
+    columns = _copy_columns(shown, policy, source.comments)
     caveats = [*source.caveats, *_omissions(shown), *notes]
     caveats += _mask_faults(columns, policy.restrictions)
     if not columns:
@@ -194,6 +202,7 @@ def desire(
         hides_nothing,
         {label: key_kind(by_label.get(label)) for label in sorted(policy.followed)},
         waiting,
+        source.comments.get((), ""),
     )
 
 
@@ -269,7 +278,9 @@ def _why_unusable(source: SourceTable, fields: list[Field], policy: Policy) -> s
     return None
 
 
-def _copy_columns(shown: list[Field], policy: Policy) -> tuple[CopyColumn, ...]:
+def _copy_columns(
+    shown: list[Field], policy: Policy, comments: Mapping[Path, str]
+) -> tuple[CopyColumn, ...]:
     typed = [
         (field, policy.casts.get(field.label, field.type.redshift))
         for field in shown
@@ -278,7 +289,13 @@ def _copy_columns(shown: list[Field], policy: Policy) -> tuple[CopyColumn, ...]:
     names = column_names([field.label for field, _ in typed])
     # An Iceberg struct is a SUPER value, whose fields have no type until they are cast.
     return tuple(
-        CopyColumn(name, field, kind, cast=field.label in policy.casts or len(field.path) > 1)
+        CopyColumn(
+            name,
+            field,
+            kind,
+            cast=field.label in policy.casts or len(field.path) > 1,
+            comment=comments.get(field.key),
+        )
         for name, (field, kind) in zip(names, typed, strict=True)
     )
 

@@ -20,6 +20,7 @@ class View:
     columns: tuple[Column, ...]
     comment: ViewComment | None  # None: someone replaced the comment, so nothing is known
     dependents: tuple[Relation, ...] = ()
+    column_comments: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

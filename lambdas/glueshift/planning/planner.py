@@ -1,7 +1,6 @@
 """Desired and existing give a plan. docs/life-of-a-table.md explains the order of its steps."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from glueshift.catalog.lookup import SourceTable
 from glueshift.config.policy import TABLE, Policy
@@ -63,7 +62,7 @@ class Target:
         """While this stays the same, only new rows can give the table anything to do."""
         goal: object = None
         if isinstance(self.goal, Serve):
-            goal = (self.goal.fingerprint, self.goal.caveats)
+            goal = (self.goal.fingerprint, self.goal.caveats, *self.goal.comments)
         elif isinstance(self.goal, Hold):
             goal = (self.goal.state, self.goal.reason, self.goal.closed)
         return digest(goal, self.policy.digest, self.view.schema, length=20)
@@ -140,10 +139,15 @@ def tighten(
         comment = replace(comment, memory=memory or (view.comment.memory if view.comment else None))
         if comment != view.comment:
             key_views = _key_views(comment, existing) if view is newest else ()
-            steps.append(
-                Publish(view.relation, view.columns, comment, "replace", key_views=key_views)
-            )
+            steps.append(replace(_in_place(view, comment), key_views=key_views))
     return steps
+
+
+def _in_place(view: View, comment: ViewComment) -> Publish:
+    """A column that it does not show loses its comment too."""
+    hidden = sorted(view.column_comments.keys() - comment.protection.shown)
+    removed = tuple((name, None) for name in hidden)
+    return Publish(view.relation, view.columns, comment, "replace", column_comments=removed)
 
 
 def _types(columns: tuple[Column, ...]) -> dict[str, str]:
@@ -225,11 +229,14 @@ def _serve(
     superseded = [other for other in existing.views if other is not view]
     publish = _publish(target, goal, copy, view, existing, memory)
     offered = set(publish.comment.key_views)
-    current = view and (view.columns, view.comment) == (publish.columns, publish.comment)
-    if not (current and offered <= existing.key_views.keys()):
+    defined = view and _defines(view, publish) and offered <= existing.key_views.keys()
+    if not defined:
         steps += [*keys.parents_key_view(goal.rows, existing.parent), publish]
-        if action == "none":
-            action, cause = "redefine", "Its rules changed, and its copy can stay."
+    elif view and (publish.column_comments or view.comment != publish.comment):
+        steps.append(replace(publish, how="describe", key_views=()))
+    if action == "none" and any(isinstance(step, Publish) for step in steps):
+        action, changed = "redefine", "comments" if defined else "rules"
+        cause = f"Its {changed} changed, and its copy can stay."
     steps += [step for old in superseded for step in _retire(target, old)]
     steps += keys.drop_unused(existing, offered)
     steps += _drop([other for other in others if other not in leftovers])
@@ -317,14 +324,30 @@ def _publish(
     )
     protection = Protection(goal.rows, tuple(treated), goal.key_kind, goal.offers)
     protection = protection.narrowed_to(target.allowed, _types(columns))
-    comment = ViewComment(target.table, str(copy.name), protection, memory=memory)
-    key_views = _key_views(comment, existing)
-    if view is None:
-        new_schema = target.view.schema not in existing.schemas
-        return Publish(target.view, columns, comment, "create", new_schema, key_views=key_views)
-    same = view.comment is not None and view.comment.protection == protection
-    how: Literal["replace", "recreate"] = "replace" if in_place else "recreate"
-    return Publish(target.view, columns, comment, how, same_protection=same, key_views=key_views)
+    comment = ViewComment(
+        target.table, str(copy.name), protection, memory=memory, description=goal.description
+    )
+    shown, before = set(protection.shown), view.column_comments if view and in_place else {}
+    after = {c.name: c.comment for c in goal.columns if c.name in shown}
+    return Publish(
+        target.view,
+        columns,
+        comment,
+        "replace" if in_place else "recreate" if view else "create",
+        create_schema=view is None and target.view.schema not in existing.schemas,
+        same_protection=bool(view and view.comment and view.comment.protection == protection),
+        key_views=_key_views(comment, existing),
+        column_comments=tuple(
+            (c.name, after.get(c.name)) for c in columns if after.get(c.name) != before.get(c.name)
+        ),
+    )
+
+
+def _defines(view: View, publish: Publish) -> bool:
+    """Is the view as that step would make it, but for the catalog's comments?"""
+    description = publish.comment.description
+    recorded = view.comment and replace(view.comment, description=description)
+    return (view.columns, recorded) == (publish.columns, publish.comment)
 
 
 def _view_columns(target: Target, goal: Serve, copy: Copy) -> tuple[Column, ...]:
@@ -350,7 +373,7 @@ def _retire(target: Target, view: View) -> list[Step]:
     empty = ViewComment(target.table)  # the memory has gone to the new view, or with the table
     if view.comment == empty:
         return []
-    return [Publish(view.relation, view.columns, empty, "replace", superseded=superseded)]
+    return [replace(_in_place(view, empty), superseded=superseded)]
 
 
 def _drop(copies: list[Copy] | tuple[Copy, ...]) -> list[Step]:

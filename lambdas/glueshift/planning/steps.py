@@ -35,11 +35,12 @@ class Publish:
     view: Relation
     columns: tuple[Column, ...]
     comment: ViewComment
-    how: Literal["create", "replace", "recreate"]
+    how: Literal["create", "replace", "recreate", "describe"]  # the last changes only comments
     create_schema: bool = False
     same_protection: bool = False  # only the copy changes, which the history leaves out
     superseded: bool = False  # a view under an earlier prefix, so no part of the table's history
     key_views: tuple[str, ...] = ()  # defined with it: emptied, unless its protection offers them
+    column_comments: tuple[tuple[str, str | None], ...] = ()  # those that change; None removes one
 
 
 @dataclass(frozen=True)

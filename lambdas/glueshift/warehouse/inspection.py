@@ -29,22 +29,33 @@ def inspection_parameters(names: Names, table: TableName, glue_database: str) ->
     ]
 
 
-def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
-    view = names.view(table)
-    schemas: dict[str, str] = {}
-    relations: dict[Relation, tuple[str, str, str | None]] = {}
-    columns: dict[Relation, list[Column]] = defaultdict(list)
-    dependents: dict[Relation, list[Relation]] = defaultdict(list)
-    for kind, schema, name, _, first, second in sorted(rows, key=lambda row: row[3]):
-        if kind == "schema":
-            schemas[schema] = first
-        elif kind == "column":
-            columns[Relation(schema, name)].append(Column(first, second))
-        elif kind == "dependent":
-            dependents[Relation(schema, name)].append(Relation(first, second))
-        else:
-            relations[Relation(schema, name)] = (kind, first, second)
+class _Catalog:
+    """The rows of `inspect_table`, sorted by what each describes."""
 
+    def __init__(self, rows: list[Row]) -> None:
+        self.schemas: dict[str, str] = {}  # with their owners
+        self.relations: dict[Relation, tuple[str, str, str | None]] = {}  # kind, owner, comment
+        self.columns: dict[Relation, list[Column]] = defaultdict(list)
+        self.comments: dict[Relation, dict[str, str]] = defaultdict(dict)
+        self.dependents: dict[Relation, list[Relation]] = defaultdict(list)
+        for kind, schema, name, _, first, second in sorted(rows, key=lambda row: row[3]):
+            at = Relation(schema, name)
+            if kind == "schema":
+                self.schemas[schema] = first
+            elif kind == "column":
+                self.columns[at].append(Column(first, second))
+            elif kind == "comment":
+                self.comments[at][first] = second
+            elif kind == "dependent":
+                self.dependents[at].append(Relation(first, second))
+            else:
+                self.relations[at] = (kind, first, second)
+
+
+def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
+    view, found = names.view(table), _Catalog(rows)
+    schemas, relations = found.schemas, found.relations
+    columns, comments, dependents = found.columns, found.comments, found.dependents
     foreign = {schema for schema, owner in schemas.items() if owner != names.sync_user}
     taken = [
         f"schema {schema} belongs to {schemas[schema]}. {_remedy(names, schema)}"
@@ -70,7 +81,7 @@ def existing_in(rows: list[Row], names: Names, table: TableName) -> Existing:
         elif ours and at.schema == names.data_schema and stem_of_key_view(at.name) == stem:
             key_views[at] = tuple(dependents[at])
         elif ours and kind == "v" and (comment.table == table if comment else at in expected):
-            views.append(View(at, tuple(columns[at]), comment, tuple(dependents[at])))
+            views.append(View(at, tuple(columns[at]), comment, tuple(dependents[at]), comments[at]))
         elif (at == view or at in our_copies) and at.schema not in foreign:
             holder = f"the view of {comment.table}" if comment else f"owned by {owner}"
             taken.append(f"{at.schema}.{at.name} is {holder}. {_remedy(names, at.schema)}")

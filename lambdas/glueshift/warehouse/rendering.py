@@ -114,11 +114,16 @@ class Renderer:
             statements.append(self._statement("drop_view", view=view))
         if step.how == "replace":
             statements.append(self._statement("replace_view", view=view, query=query))
-        else:
+        elif step.how != "describe":
             statements.append(self._statement("create_view", view=view, query=query))
             statements.append(self._statement("grant_view", view=view))
-        comment = literal(step.comment.to_json())
+        comment = literal(step.comment.to_text())
         statements.append(self._statement("comment_view", view=view, comment=comment))
+        for name, text in step.column_comments:
+            column, comment = identifier(name), literal(text) if text else Sql("NULL")
+            statements.append(
+                self._statement("comment_column", view=view, column=column, comment=comment)
+            )
         for name in step.key_views:
             view, query = (
                 identifier(self.names.data_schema, name),
