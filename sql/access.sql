@@ -80,19 +80,20 @@ UNION
 SELECT group_name FROM {control}.grants WHERE group_name <> '';
 
 -- name: departed
--- A mirrored membership, whose group's name starts with a space, brings nobody back.
+-- A mirrored membership, whose group's name starts with a space, or an unmask brings nobody back.
 -- By id, so that a grant under a later name does. One who was already dropped has the id 0.
 SELECT DISTINCT user_name, user_id
 FROM (
     SELECT user_name, user_id, action, change_id, MAX(change_id) OVER (PARTITION BY user_id) AS latest
     FROM {control}.audit_log
     WHERE action IN ('offboard', 'grant', 'group_add') AND user_name <> ''
-        AND group_name NOT LIKE ' %'
+        AND group_name NOT LIKE ' %' AND record_type_column <> {unmask}
 ) AS own
 WHERE action = 'offboard' AND (change_id = latest OR user_id = 0);
 
 -- name: grants_per_group
-SELECT group_name, COUNT(*) FROM {control}.grants WHERE group_name <> '' GROUP BY group_name;
+SELECT group_name, record_type_column <> {unmask}, COUNT(*)
+FROM {control}.grants WHERE group_name <> '' GROUP BY 1, 2;
 
 -- name: logged_names
 SELECT DISTINCT {column} FROM {control}.audit_log;
@@ -183,7 +184,8 @@ LIMIT {limit} OFFSET {offset};
 WITH marked AS (
     SELECT
         logged.*, (user_name = of_user OR user_id = of_user_id) AS is_theirs,
-        ({selects_table} OR table_name IN ({scopes})) AS is_on_table
+        ({selects_table} OR (table_name IN ({scopes}) AND record_type_column <> {unmask}))
+            AS is_on_table
     FROM ({timed_log}) AS logged
     CROSS JOIN ({selection}) AS asked
     WHERE of_group IN ('', group_name)
@@ -251,7 +253,8 @@ ORDER BY part;
 SELECT DISTINCT table_name, record_type_column FROM {history}.view_changes;
 
 -- name: find_view
-SELECT CAST(n.nspname AS TEXT)
+-- A comment may quote the catalog, so STRPOS only narrows the search: the caller parses it.
+SELECT CAST(n.nspname AS TEXT), d.description
 FROM pg_class AS c
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
 LEFT JOIN pg_description AS d ON d.objoid = c.oid AND d.objsubid = 0

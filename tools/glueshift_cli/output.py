@@ -81,6 +81,8 @@ def say_notes(reply: Mapping[str, Any], tell: Callable[[str], None] = say) -> No
 def rows_of(grant: Mapping[str, Any]) -> str:
     if grant["all_rows"]:
         return "all rows"
+    if column := grant.get("unmask"):
+        return f"unmask {quoted(column)}"
     if where := grant.get("where"):
         return describe_where(where)
     return f"{grant['record_type_column']} = {quoted(grant['record_type'])}"

@@ -10,7 +10,8 @@ from typing import Concatenate, ParamSpec
 from glueshift.access import bulk, changes, grant_lists, groups, mirror, reports, requests
 from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_time
 from glueshift.access.origins import Origin
-from glueshift.access.store import LATEST, Store
+from glueshift.access.store import Store
+from glueshift.access.stored import LATEST
 from glueshift.config import Config
 from glueshift.inputs import Section
 from glueshift.paging import capped, read_cursor

@@ -196,7 +196,8 @@ def apply(
     difference = compare(store, listed)
     if difference.brake and not allow_mass_revoke:
         raise InvalidInputError(f"Nothing was changed. {difference.brake}")
-    holders = (item.holder if isinstance(item, Grant) else item.user for item in difference.added)
+    holders = mirror.given_by(item for item in difference.added if isinstance(item, Grant))
+    holders |= {item.user for item in difference.added if isinstance(item, Membership)}
     mirrored = mirror.commit(store, by, list(difference.entries()), holders)
     difference.notes.extend(mirrored.notes)
     return difference.reply()

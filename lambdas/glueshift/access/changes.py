@@ -83,7 +83,7 @@ def grant(
             added.append(after)
     notes += grant_notes(store, granted, statuses)
     notes += rename_notes((g.holder for g in comparison.unrequested.values()), holders.users)
-    notes += mirror.commit(store, by, list(map(Granted, added)), [holder]).notes
+    notes += mirror.commit(store, by, list(map(Granted, added)), mirror.given_by(granted)).notes
     notes += mirror.lag_notes([holder], config.role_sync_interval)
     return {
         "added": list(map(grant_json, added)),
@@ -120,7 +120,7 @@ def revoke(store: Store, by: Attribution, requested: RequestedRevoke) -> replies
         notes.append(f"{who} had no grant of its own on {scope}.{hint}")
         notes += holders.namesake_notes([holder])
     elif rows.where:
-        if absent_count := len(rows.combinations()) - len(removed):
+        if absent_count := len(rows.combinations()) - sum(not g.unmask for g in removed):
             notes.append(
                 f"There was no grant to revoke for {counted(absent_count, 'named combination')}. "
                 "Values must be as granted: a revoke takes no value out of a grant for any."
@@ -129,6 +129,10 @@ def revoke(store: Store, by: Attribution, requested: RequestedRevoke) -> replies
         values = {g.record_type for g in on_scope if g.record_type}
         absent = (value for value in rows.record_types if value not in values)
         notes += hinted({v: f"There was no grant of {v!r} to revoke." for v in absent}, values)
+    if on_scope:
+        columns = {g.unmask for g in on_scope if g.unmask}
+        absent = (one.column for one in rows.unmasks if one.column not in columns)
+        notes += hinted({c: f"There was no unmask of {c!r} to revoke." for c in absent}, columns)
     return {
         "removed": list(map(grant_json, removed)),
         "remaining": remaining(store, holders.users, holders.users.select(holder, scope)),

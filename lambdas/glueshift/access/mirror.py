@@ -14,6 +14,7 @@ from glueshift.access.model import (
     EVERYONE,
     Attribution,
     AuditEntry,
+    Grant,
     Granted,
     Group,
     Holder,
@@ -32,6 +33,8 @@ from glueshift.config.settings import is_probe_name
 from glueshift.text import counted
 
 _NAMED_IN_A_NOTE = 10
+
+_Counts = Counter[tuple[Group, bool]]  # as `Store.grant_counts` gives them
 
 
 class Mirrored(NamedTuple):
@@ -57,21 +60,26 @@ def commit(
     holders = set(given)
     readers = {holder.name for holder in holders if not isinstance(holder, Group)}
     fresh = set(_mirrored(holders))
-    gaining = set(_mirrored(e.grant.holder for e in change if isinstance(e, Granted)))
-    losing = Counter(_mirrored(e.grant.holder for e in change if isinstance(e, Revoked)))
+    gaining = _count(e.grant for e in change if isinstance(e, Granted))
+    losing = _count(e.grant for e in change if isinstance(e, Revoked))
     held = _grant_counts(store) if readers or fresh or losing else Counter()
-    granted = gaining | set(held - losing)
-    dropped = set(losing) - granted
-    mirrored, readers = _compare(store, granted, fresh | dropped, readers, fresh)
+    counts = gaining + (held - losing)
+    dropped = _holders(losing) - _holders(counts)
+    mirrored, readers = _compare(store, counts, fresh | dropped, readers, fresh)
     _write(store, by, change, mirrored, readers)
     return mirrored
 
 
+def given_by(grants: Iterable[Grant]) -> set[Holder]:
+    """For `commit`. An unmask confers no role, which would open the rows granted to everyone."""
+    return {g.holder for g in grants if isinstance(g.holder, Group) or not g.unmask}
+
+
 def sync(store: Store, by: Attribution) -> replies.RolesSyncReply:
-    granted = set(_grant_counts(store))
+    granted = _holders(counts := _grant_counts(store))
     # A release that knows no mirror may have revoked a group's last grant, and left its members.
     groups = granted | set(_mirrored(m.group for m in store.members(Selection())))
-    mirrored, readers = _compare(store, granted, groups, set(), set())
+    mirrored, readers = _compare(store, counts, groups, set(), set())
     _write(store, by, [], mirrored, readers)
     return {
         "joined": list(map(replies.mirrored_json, mirrored.joined)),
@@ -105,7 +113,7 @@ def behind_notes(
 ) -> list[str]:
     """Where the next mirroring will change what the user holds on these scopes."""
     mirrored, notes = {member.group for member in members if member.user == user}, []
-    for group in sorted(_grant_counts(store), key=lambda group: group.stored):
+    for group in sorted(_holders(_grant_counts(store)), key=lambda group: group.stored):
         inside = user.id in directory.ids_in(group)
         if inside == (group in mirrored):
             continue
@@ -149,13 +157,14 @@ def label(group: Group) -> str:
 
 
 def _compare(
-    store: Store, granted: set[Group], groups: set[Group], readers: set[str], renewed: set[Group]
+    store: Store, counts: _Counts, groups: set[Group], readers: set[str], renewed: set[Group]
 ) -> tuple[Mirrored, set[str]]:
     """What brings `groups` up to date, and who is to get the reader role, `readers` included.
 
     Only new members get it, and those of the `renewed` groups, so that a schedule does not undo
     an administrator's REVOKE ROLE.
     """
+    granted = _holders(counts)
     # Whoever gets the role joins everyone, whose other members are left as they are.
     touched = groups | (granted & {EVERYONE} if readers or groups & granted else set())
     if not touched:
@@ -173,7 +182,8 @@ def _compare(
             found |= (ids := directory.ids_in(group))
             wanted[group] = {eligible[id_] for id_ in ids if id_ in eligible}
             due = wanted[group] if group in renewed else wanted[group] - members[group]
-            readers |= {user.name for user in due if user.id not in have_role}
+            if counts[group, True]:  # unmasks alone confer no role
+                readers |= {user.name for user in due if user.id not in have_role}
         notes = [
             f"There is a grant to {label(group)}, which is gone or renamed. Revoke it: "
             "a new one of that name would inherit it."
@@ -227,8 +237,16 @@ def _write(
     store.confer_role(readers)
 
 
-def _grant_counts(store: Store) -> Counter[Group]:
-    return Counter({group: n for group, n in store.grant_counts().items() if is_mirrored(group)})
+def _grant_counts(store: Store) -> _Counts:
+    return Counter({key: n for key, n in store.grant_counts().items() if is_mirrored(key[0])})
+
+
+def _count(grants: Iterable[Grant]) -> _Counts:
+    return Counter((group, not g.unmask) for g in grants for group in _mirrored([g.holder]))
+
+
+def _holders(counts: _Counts) -> set[Group]:
+    return {group for group, _ in counts}
 
 
 def _mirrored(holders: Iterable[Holder | HolderName]) -> list[Group]:

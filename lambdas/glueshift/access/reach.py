@@ -19,7 +19,8 @@ def reach(store: Store, users: Users, selection: Selection) -> dict[Grant, Statu
             above |= Chain(table, views).scopes
     held = dict.fromkeys(store.grants_reaching(selection))
     for other in sorted((one for one in above if one.table and one != scope), key=str):
-        held |= dict.fromkeys(store.grants_reaching(replace(selection, scope=other)))
+        on_other = store.grants_reaching(replace(selection, scope=other))
+        held |= dict.fromkeys(grant for grant in on_other if not grant.unmask)
 
     statuses = Statuses(users, now, views, only, memberships(store, selection))
     return {grant: statuses.of(grant) for grant in held}

@@ -101,6 +101,13 @@ class SightJson(RowsJson):
     inherited: list[InheritedJson]
 
 
+class MaskingJson(TypedDict):
+    """Of the columns that the view masks, how one reader gets each."""
+
+    masked: dict[str, str]  # each with its mask
+    unmasked: list[str]
+
+
 class FollowsJson(TypedDict):
     table: str
     on: str
@@ -113,7 +120,7 @@ class FilterJson(TypedDict):
     follows: FollowsJson | None
 
 
-class ReaderJson(SightJson):
+class ReaderJson(SightJson, MaskingJson):
     user: str
     grants: list[GrantStatusJson]
     dropped: bool
@@ -206,10 +213,11 @@ class AsOfReply(FilterJson, Paged, Noted):
     as_of: str
     why_empty: str | None
     columns: list[str]
+    masks: dict[str, str]
     readers: list[ReaderJson]
 
 
-class ExplainReply(FilterJson, SightJson, Noted):
+class ExplainReply(FilterJson, SightJson, MaskingJson, Noted):
     user: str
     table: str
     view: str | None

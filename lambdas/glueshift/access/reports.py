@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from glueshift.access import mirror, replies
+from glueshift.access import mirror, replies, view_history
 from glueshift.access.checks import Holders, known_scopes, rename_notes
 from glueshift.access.directory import Directory
 from glueshift.access.model import (
@@ -32,6 +32,7 @@ from glueshift.access.visibility import (
     Chain,
     Status,
     Statuses,
+    View,
     ViewFault,
     replay,
     status_json,
@@ -91,7 +92,10 @@ def groups(store: Store, selection: Selection, cursor: Cursor | None) -> replies
 def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
     users, now = store.users(), store.now()
     found = users.find(user)
-    view_name, chain = store.view_name(table), Chain(table, store.views(table))
+    view_name, chain = (
+        view_history.view_name(store.connection, table),
+        Chain(table, store.views(table)),
+    )
     selection = users.select(UserName(user), Scope(table.database, table))
     statuses, view = reach(store, users, selection), chain.view
     if not view_name and view is not NO_VIEW and ViewFault.GONE not in view.faults:
@@ -99,20 +103,27 @@ def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
         idle = Status("dormant", view.fault)
         statuses = {grant: idle if it.active else it for grant, it in statuses.items()}
     active = [(grant, status) for grant, status in statuses.items() if status.active]
+    of_rows = {status for grant, status in statuses.items() if not grant.unmask}
     members, directory = store.members(selection), Directory.read(store)
 
     why = [f"{fault.capitalize()}. See `glueshift status`." for fault in view.faults]
-    if not statuses:
+    if not of_rows:
         above = "".join(f", or {ancestor}" for ancestor in chain.tables[1:])
         why.append(f"No grant gives {user!r} this table{above}.")
-    elif not active:
-        why += sorted({f"A grant is {s.name}: {s.why}." for s in set(statuses.values())})
+    elif not any(status.active for status in of_rows):
+        why += sorted({f"A grant is {s.name}: {s.why}." for s in of_rows})
+    if active and all(grant.unmask for grant, _ in active):
+        why.append("An unmask opens no row.")
+        active = []
     if user not in users.superusers and found.id not in directory.ids_in(EVERYONE):
         role = store.connection.names.reader_role
-        why.append(f"{user!r} has no role {role}, so the view is refused. Any grant confers it.")
+        why.append(
+            f"{user!r} has no role {role}, so the view is refused. Any grant of rows confers it."
+        )
         active = []
     notes = rename_notes([*(g.holder for g in statuses), *(m.user for m in members)], users)
     notes += _cut_note(chain)
+    notes += _partial_unmask_notes(view, {grant.unmask for grant, _ in active})
     notes += mirror.behind_notes(store, directory, found, members, chain.scopes)
     holders = {grant.holder for grant, _ in active}
     notes += [
@@ -127,6 +138,7 @@ def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
         **chain.filter_json(),
         **chain.sight(active),
         "columns": view.enforced.shown if active else [],
+        **(view if active else NO_VIEW).masking_for(grant for grant, _ in active),
         "grants": [status_json(grant, status) for grant, status in statuses.items()],
         "why_empty": why,
         "superuser": user in users.superusers,
@@ -199,6 +211,7 @@ def as_of(
         "why_empty": view.fault,
         **chain.filter_json(),
         "columns": view.recorded.shown,
+        "masks": view.masking_for(())["masked"],
         "readers": page,
         "next": next_cursor(0, sent, total),  # the past does not change
         "notes": notes,
@@ -219,6 +232,7 @@ def _readers(
             yield {
                 "user": user.name,
                 **chain.sight(active[: len(rows)]),
+                **chain.view.masking_for(grant for its in held[user] for grant in its),
                 "grants": [described for described, _ in rows],
                 "dropped": users.is_dropped(user),
                 "renamed_to": users.renamed_to(user),
@@ -230,6 +244,15 @@ def _readers(
 
 def _values(grant: Grant) -> object:
     return grant.rows.where if isinstance(grant.rows, Combination) else grant.record_type
+
+
+def _partial_unmask_notes(view: View, held: set[str | None]) -> list[str]:
+    return [
+        f"{column} stays masked. It was renamed, and needs an unmask of each masked name that it "
+        f"has had: {', '.join(masking.names)}."
+        for column, masking in view.recorded.masked.items()
+        if held.intersection(masking.names) and not held.issuperset(masking.names)
+    ]
 
 
 def _cut_note(chain: Chain) -> list[str]:
@@ -247,7 +270,7 @@ def _unlisted_note(child: TableName | Scope, ancestors: list[TableName]) -> list
 
 
 def _ancestors_ever(store: Store, scope: Scope) -> list[TableName]:
-    links = store.parents_ever()
+    links = view_history.parents_ever(store.connection)
 
     def within(table: TableName) -> bool:
         return table.database == scope.database and scope.table in (None, table)

@@ -35,6 +35,7 @@ from glueshift.access.replies import (
     GrantStatusJson,
     HeldGrantJson,
     InheritedJson,
+    MaskingJson,
     RowsJson,
     SightJson,
     grant_json,
@@ -78,6 +79,14 @@ class View:
     def mask_names(self) -> set[str]:
         """What an unmask may name."""
         return {name for masking in self.recorded.masked.values() for name in masking.names}
+
+    def masking_for(self, active: Iterable[Grant]) -> MaskingJson:
+        held, masked = {grant.unmask for grant in active}, self.recorded.masked
+        clear = {column for column, masking in masked.items() if held.issuperset(masking.names)}
+        return {
+            "masked": {name: str(it.mask) for name, it in masked.items() if name not in clear},
+            "unmasked": [name for name in masked if name in clear],
+        }
 
 
 @dataclass(frozen=True)
@@ -255,7 +264,10 @@ def _ended(membership: Membership, at: datetime) -> Status | None:
 def replay(
     log: Iterable[AuditEntry], counts: Callable[[Grant], bool], at: datetime
 ) -> dict[User, list[list[Grant]]]:
-    """Each user's grants that count at the end of the log: their own list, and each group's."""
+    """Each reader's grants that count at the end of the log: their own list, and each group's.
+
+    A user who holds only unmasks is no reader.
+    """
     grants: dict[GrantKey, Grant] = {}
     members: dict[Group, set[User]] = defaultdict(set)
     for entry in log:
@@ -275,7 +287,7 @@ def replay(
     for holder, its in by_holder.items():
         for user in members[holder] if isinstance(holder, Group) else [holder]:
             held[user].append(its)
-    return held
+    return {u: its for u, its in held.items() if not all(g.unmask for one in its for g in one)}
 
 
 def _rows(active: Sequence[Grant]) -> RowsJson:

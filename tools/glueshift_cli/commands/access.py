@@ -66,12 +66,16 @@ def _row_options(command: Command) -> Command:
         "--any", "any_of", metavar="COLUMN", multiple=True, help="Every value of it, NULL included."
     )
     @click.option("--all-rows", is_flag=True, help="The grant of every row, NULLs included.")
+    @click.option(
+        "--unmask", metavar="COLUMN", multiple=True, help="A masked column in clear. Opens no row."
+    )
     @functools.wraps(command)
     def run(
         record_types: tuple[str, ...],
         where: tuple[str, ...],
         any_of: tuple[str, ...],
         all_rows: bool,
+        unmask: tuple[str, ...],
         **options: Any,
     ) -> None:
         if (where or any_of) and (record_types or all_rows):
@@ -87,7 +91,8 @@ def _row_options(command: Command) -> Command:
                 )
             values.setdefault(column, []).append(value)
         rows = {"record_types": record_types, "where": values, "any": any_of, "all_rows": all_rows}
-        command(rows={key: given for key, given in rows.items() if given}, **options)
+        named = {**rows, "unmask": unmask}
+        command(rows={key: given for key, given in named.items() if given}, **options)
 
     return run
 
@@ -109,13 +114,16 @@ def grant(
     reason: str,
     as_json: bool,
 ) -> None:
-    """Let a user see some rows of a table, or all of them.
+    """Let a user see some rows of a table, or all of them, or a masked column in clear.
 
     'DB.*' covers every table of the database, future ones too. On a table with several filter
     columns, name each with --where or --any.
     """
     if not rows:
-        raise click.UsageError("Pass --record-type or --all-rows. For several columns, --where.")
+        raise click.UsageError(
+            "Pass --record-type or --all-rows. For several columns, --where. "
+            "For a masked column, --unmask."
+        )
     payload: Json = {"action": "grant", **subject, **rows}
     if column is not None:
         payload["record_type_column"] = column
@@ -135,7 +143,8 @@ def grant(
 def revoke(remote: Remote, subject: Json, rows: Json, reason: str, as_json: bool) -> None:
     """Take grants on a table away, and show what still lets the user in.
 
-    Name the rows as they were granted. With none named, every grant on the table goes.
+    Name the rows as they were granted. With nothing named, every grant on the table goes,
+    unmasks included.
     """
     reply = remote.change({"action": "revoke", **subject, **rows}, reason)
     removed = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]

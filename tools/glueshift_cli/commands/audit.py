@@ -29,6 +29,7 @@ _READER = ("user", "all_rows", "record_type", "record_type_column", "group", "gr
 # These come last, and a table for the terminal leaves out those that are empty.
 _LATER = ("role", "db_group", "everyone", "where")
 _THROUGH = ("through", "through_rows")
+_MASKING = ("unmask", "masked", "unmasked")
 
 
 @click.command()
@@ -48,6 +49,10 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
         say(f"{reply['table']} {_following(follows, 'follows')}.")
     if reply["columns"]:
         say(f"Columns: {', '.join(reply['columns'])}")
+    if masked := reply.get("masked"):
+        say(f"Masked: {_masks(masked)}")
+    if unmasked := reply.get("unmasked"):
+        say(f"In clear by an unmask: {', '.join(unmasked)}")
     for grant in reply["grants"]:
         through = f" through {grant['through']}" if grant.get("through") else ""
         say(f"Grant{through}: {describe_grant(grant)}")
@@ -82,7 +87,8 @@ def audit(remote: Remote, form: str, as_csv: bool, as_json: bool, **filters: str
         print_json(reply | {"readers": _whole(reply["readers"])} if past else reply)
         return
     if past:
-        _print(form, (*_READER, "expires_at", "dropped"), (*_LATER, *_THROUGH), _reader_rows(reply))
+        later = (*_LATER, *_THROUGH, *_MASKING)
+        _print(form, (*_READER, "expires_at", "dropped"), later, _reader_rows(reply))
         if form == "table":
             state = reply["why_empty"] or f"its columns were {', '.join(reply['columns'])}"
             say(f"{reply['table']} at {reply['as_of']}: {state}.")
@@ -92,7 +98,7 @@ def audit(remote: Remote, form: str, as_csv: bool, as_json: bool, **filters: str
                     "reader saw only the rows that belonged to its `through_rows`."
                 )
     else:
-        _print(form, _ENTRY, _LATER, reply["entries"])
+        _print(form, _ENTRY, (*_LATER, "unmask"), reply["entries"])
     say_notes(reply, warn)
 
 
@@ -112,6 +118,10 @@ def _condition(rows: Json) -> str:
     if values := rows["record_types"]:
         return f"{rows['record_type_column']} is: {', '.join(map(quoted, values))}"
     return " or ".join(f"({describe_where(where)})" for where in rows.get("combinations", ()))
+
+
+def _masks(masked: Json) -> str:
+    return ", ".join(f"{column} ({mask})" for column, mask in masked.items())
 
 
 def _following(follows: Json, verb: str) -> str:
@@ -148,6 +158,10 @@ def _reader_rows(reply: Json) -> list[Json]:
     return [
         _on_this_table(grant)
         | {"user": reader["user"], "dropped": reader["dropped"], "granted_on": grant["table"]}
+        | {
+            "masked": _masks(reader.get("masked", {})),
+            "unmasked": ", ".join(reader.get("unmasked", ())),
+        }
         for reader in reply["readers"]
         for grant in reader["grants"]
     ]

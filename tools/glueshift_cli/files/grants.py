@@ -13,7 +13,7 @@ from glueshift_cli.files.spreadsheet import read_cell
 from glueshift_cli.remote import Json
 
 _ALWAYS_EXPORTED = ("user", "table", "record_type", "all_rows", "group", "record_type_column")
-COLUMNS = (*_ALWAYS_EXPORTED, "role", "db_group", "everyone", "any", "expires_at")
+COLUMNS = (*_ALWAYS_EXPORTED, "role", "db_group", "everyone", "any", "unmask", "expires_at")
 
 # Each filter column has a column of its own, so that a cell is one value and has no syntax.
 _WHERE = "where:"
@@ -37,7 +37,7 @@ def export_grants(grants: list[Json]) -> tuple[list[str], list[list[str]]]:
     used = {column for row in cells for column in row}
     # Without expires_at, a line of three cells can be added to the file by hand.
     headers = [column for column in COLUMNS if column in used or column in _ALWAYS_EXPORTED]
-    at = sum(column not in ("any", "expires_at") for column in headers)
+    at = sum(column not in ("any", "unmask", "expires_at") for column in headers)
     headers[at:at] = sorted(used.difference(COLUMNS))
     return headers, sorted([row.get(column, "") for column in headers] for row in cells)
 
@@ -92,6 +92,8 @@ def _grant(columns: list[str], grant: Json) -> Json:
         grant.setdefault("where", {})[column.removeprefix(_WHERE)] = [grant.pop(column)]
     if "any" in grant:
         grant["any"] = _read_names(grant["any"])
+    if "unmask" in grant:
+        grant["unmask"] = [grant["unmask"]]
     if "table" not in grant:
         raise InvalidInputError("table is blank. Fill it in, and use the header's separator.")
     if len(holders := [key for key in HOLDER_KEYS if key in grant]) != 1:
@@ -101,12 +103,23 @@ def _grant(columns: list[str], grant: Json) -> Json:
 
 
 def _check_rows(grant: Json, columns: list[str]) -> None:
-    if "where" in grant or "any" in grant:
+    if "unmask" in grant:
+        of_rows = ("record_type", "record_type_column", "all_rows", "where", "any")
+        if other := next((key for key in of_rows if key in grant), None):
+            raise InvalidInputError(
+                f"{other} must be blank in a row that fills unmask, which holds on every row "
+                "that the reader sees. Give each a row of its own."
+            )
+    elif "where" in grant or "any" in grant:
         if other := next(
             (k for k in ("record_type", "record_type_column", "all_rows") if k in grant), None
         ):
             raise InvalidInputError(f"{other} must be blank in a row that fills where or any.")
     elif "all_rows" not in grant and "record_type" not in grant:
+        if "unmask" in columns:
+            raise InvalidInputError(
+                "names no rows and no column to unmask, and a blank never means all. Fill in one."
+            )
         if where := [column for column in columns if column.startswith(_WHERE)]:
             raise InvalidInputError(
                 f"{where[0]} and the like are blank, which never means all rows. "
@@ -136,7 +149,7 @@ def _flag(value: str) -> bool:
 
 _LAYOUT = Layout(
     columns=COLUMNS,
-    needed=(HOLDER_KEYS, ("table",), ("record_type", "all_rows", "any", _WHERE)),
+    needed=(HOLDER_KEYS, ("table",), ("record_type", "all_rows", "any", "unmask", _WHERE)),
     example="user,table,record_type",
     header_names="user (or group) and table",
     is_row=_is_grant,
