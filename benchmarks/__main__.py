@@ -40,6 +40,7 @@ def main(chosen: list[str]) -> None:
             "query": access.a_readers_query(sandbox),
             "revoke": access.a_revoke(sandbox),
             "imports": imports.cold_imports(sandbox.folder / "bundle"),
+            "lock": imports.a_large_lock(sandbox.folder / "reviewed"),
         }
         if unknown := set(chosen) - parts.keys():
             sys.exit(f"There is no part {min(unknown)}. Choose from: {', '.join(parts)}.")

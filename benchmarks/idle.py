@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from werkzeug import Response
@@ -10,6 +11,8 @@ from werkzeug import Response
 from benchmarks.rig import Figure, fresh, run_alone
 from benchmarks.sync import Growth
 from glueshift.catalog.glue_table import version_of
+from glueshift.config.lock import Lock
+from glueshift.table_names import TableName
 from glueshift_sandbox.aws import Call, Forward, reply
 from glueshift_sandbox.sandbox import Sandbox
 
@@ -50,13 +53,24 @@ class LargeCatalog:
 
 
 def idle_sweep(sandbox: Sandbox, growth: Growth) -> Iterator[Figure]:
-    times = growth["Idle sweep (tables)"] = {}
+    growth["Idle sweep (tables)"] = times = {}
+    yield _measure(sandbox, times, review=False)
+    yield _measure(sandbox, {}, review=True)
+
+
+def _measure(sandbox: Sandbox, times: dict[int, float], *, review: bool) -> Figure:
     with fresh(sandbox) as world:
-        world.deploy()
-        world.create()
+        # Every table is approved with the columns of sales.orders, so that its entry fits all.
+        columns = {"region": "varchar(16383)"} | {c["Name"]: "varchar(16383)" for c in _COLUMNS}
+        options = {"sync": "review = true", "approved": {"sales.orders": columns}} if review else {}
+        config = world.deploy(**options).config
+        world.create(columns={"region": "string"}, rows=[("EU",)])
         key = {"database": {"S": "sales"}, "table": {"S": "orders"}}
         entry = sandbox.client("dynamodb").get_item(TableName="glueshift-ledger", Key=key)["Item"]
         for count in (2000, 6000, 20_000):
+            if review:
+                lock = Lock.of({TableName("sales", f"t{n}"): columns for n in range(count)})
+                world.deployment.update(replace(config, lock=lock))
             catalog = LargeCatalog(count, entry)
             sandbox.aws.imitations.insert(0, catalog)
             alone = run_alone(world, "sync", [{"action": "sweep"}] * 4)
@@ -64,8 +78,8 @@ def idle_sweep(sandbox: Sandbox, growth: Growth) -> Iterator[Figure]:
             assert alone.replies == [{"complete": True, "queued": 0, "problems": []}] * 4
             times[count] = statistics.median(alone.seconds[1:])
     ratio, calls = times[20_000] / times[2000], catalog.calls.total() // 4
-    yield Figure(
-        "Idle sweep of 20,000 tables",
+    return Figure(
+        f"Idle sweep of 20,000 tables{' under review' if review else ''}",
         f"{times[20_000]:.1f} s, {ratio:.1f} times that of 2,000; "
         f"{calls} calls; {alone.megabytes:.0f} MB",
         "linear (at most 12 times), no call for each table, under 256 MB",

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.rig import Figure
+from glueshift.config.lock import Lock
+from glueshift.table_names import TableName
 from glueshift_cdk.bundle import collect_bundle
 
 _LIBRARIES = "boto3, redshift_connector, aws_lambda_powertools"
@@ -33,3 +35,36 @@ def cold_imports(folder: Path) -> Iterator[Figure]:
             "at most 1.3 times its libraries",
             seconds / floor <= 1.3,
         )
+
+
+def a_large_lock(folder: Path) -> Iterator[Figure]:
+    """From a new interpreter until the sync function has the policy of one table."""
+    columns = {f"column_number_{n}": "varchar(16383)" for n in range(30)}
+    lock = Lock.of({TableName("sales", f"table_number_{n}"): columns for n in range(2000)})
+    plain = '[sync]\ndatabases = ["sales"]\n'
+    collect_bundle(f"{plain}review = true\n", lock).write(folder)
+    (folder / "plain.toml").write_text(plain)
+
+    def start_time(file: str, approved: int) -> float:
+        program = f"""
+import sys, time
+sys.path.insert(0, {str(folder)!r})
+start = time.process_time()
+import glueshift.handlers.sync
+from glueshift.config import load_config
+from glueshift.table_names import TableName
+config = load_config({str(folder / file)!r}, checked=True)
+policy = config.policy(TableName("sales", "table_number_1999"))
+assert config.digest and len(policy.restrictions.approved or ()) == {approved}
+print(time.process_time() - start)
+"""
+        return float(subprocess.check_output([sys.executable, "-I", "-S", "-c", program]))
+
+    rounds = [(start_time("plain.toml", 0), start_time("glueshift.toml", 30)) for _ in range(15)]
+    without, with_lock = map(statistics.median, zip(*rounds, strict=True))
+    yield Figure(
+        "Cold start with a lock file of 2,000 tables of 30 columns",
+        f"{with_lock / without:.2f} times ({with_lock * 1000:.0f} ms; {without * 1000:.0f} ms)",
+        "at most 1.25 times that without review",
+        with_lock / without <= 1.25,
+    )

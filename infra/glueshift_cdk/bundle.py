@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from glueshift.config.lock import LOCK_FILE, Lock
 from glueshift.errors import InvalidInputError
 
 CONFIG_FILE = "glueshift.toml"
@@ -72,8 +73,8 @@ class Bundle:
                 _compile(target, shown_as=f"/var/task/{path}")
 
 
-def collect_bundle(config_text: str) -> Bundle:
-    """Gather the installed `glueshift`, its libraries and the configuration."""
+def collect_bundle(config_text: str, lock: Lock | None = None) -> Bundle:
+    """Gather the installed `glueshift`, its libraries, the configuration and its lock file."""
     version = f"{sys.version_info[0]}.{sys.version_info[1]}"
     if version not in PYTHON_VERSIONS:
         raise InvalidInputError(
@@ -84,6 +85,8 @@ def collect_bundle(config_text: str) -> Bundle:
     for library in _libraries(_LIBRARIES):
         files |= {path: source.read_bytes() for path, source in _library_files(library)}
     files[PurePosixPath(CONFIG_FILE)] = config_text.encode()
+    if lock:
+        files[PurePosixPath(LOCK_FILE)] = lock.text.encode()
     return Bundle(files, version)
 
 

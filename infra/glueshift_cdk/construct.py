@@ -12,6 +12,7 @@ from constructs import Construct
 from glueshift.config import Config
 from glueshift.config.deploy import Redshift
 from glueshift.config.limits import check_deployable, check_policy_size
+from glueshift.config.lock import LOCK_FILE
 from glueshift.errors import InvalidInputError
 from glueshift.warehouse.migrations import latest_version
 from glueshift_cdk import rights, sources
@@ -31,7 +32,7 @@ class Glueshift(Construct):
     """Keeps secured Redshift views in step with the Glue databases that `config` names.
 
     Args:
-        config: The parsed `glueshift.toml`. It ships with the code, and must have `[redshift]`.
+        config: What `load_config` read. It ships with the code, and must have `[redshift]`.
         vpc: Where the functions run, in place of `[network]`.
         vpc_subnets: Which subnets of `vpc`; by default its private ones.
         security_groups: Groups for the functions, beside the one that the construct makes.
@@ -53,6 +54,7 @@ class Glueshift(Construct):
         self._config = config
         self._redshift = redshift = require_redshift(config)
         check_deployable(config, redshift)
+        _require_lock(config)
         placement = Placement(
             self,
             "Network",
@@ -62,7 +64,7 @@ class Glueshift(Construct):
             vpc_subnets=vpc_subnets,
             security_groups=security_groups,
         )
-        bundle = collect_bundle(config.text)
+        bundle = collect_bundle(config.text, config.lock)
         self._logins = Logins(self, "Logins", config=config, redshift=redshift)
         self._work = Work(self, "Work", name=config.name)
         self._functions = Functions(
@@ -218,6 +220,15 @@ class Glueshift(Construct):
             # A function with no path to S3 cannot answer, and the default wait is an hour.
             service_timeout=Duration.seconds(SYNC_TIMEOUT_SECONDS + _SETUP_TIMEOUT_SECONDS),
             properties={"Step": step, **properties},
+        )
+
+
+def _require_lock(config: Config) -> None:
+    if config.sync.review and config.lock is None:
+        raise InvalidInputError(
+            f"[sync]: review is on, but there is no {LOCK_FILE} beside the configuration, so every "
+            "view would close. Run `glueshift review`, then `glueshift approve --all`. In a CDK "
+            "app of your own, read the configuration with load_config, which reads both files."
         )
 
 

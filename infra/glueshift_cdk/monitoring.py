@@ -23,6 +23,8 @@ _PERIOD = 300
 _PATIENCE = 15 * 60
 # Longer than five deliveries to a worker that crashes, which have an alarm of their own.
 _OLDEST_MESSAGE = 2 * 3600
+# Time for an approval to be merged and deployed.
+_LONGEST_WAIT = 24 * 3600
 
 _Missing = cloudwatch.TreatMissingData
 _Comparison = cloudwatch.ComparisonOperator
@@ -58,6 +60,8 @@ class Monitoring(Construct):
         watches = [*self._queue_watches(), *self._sweep_watches(), self._login_watch()]
         if config.role_sync_interval:
             watches.append(self._mirror_watch(config.role_sync_interval))
+        if config.sync.review:
+            watches.append(self._review_watch())
         self.topic = self._topic([self._alarm_name(watch) for watch in watches])
         self.alarms = [self._alarm(watch) for watch in watches]
         self._dashboard(sync, permissions)
@@ -150,6 +154,15 @@ class Monitoring(Construct):
             lasting=lasting,
         )
 
+    def _review_watch(self) -> _Watch:
+        return _Watch(
+            "Waiting for review",
+            "A table or a column has waited a day for approval, and readers do not get it.",
+            self._gauge("LongestWait"),
+            _Missing.IGNORE,
+            threshold=_LONGEST_WAIT,
+        )
+
     def _gauge(self, name: str) -> cloudwatch.Metric:
         return cloudwatch.Metric(
             namespace=METRICS_NAMESPACE,
@@ -203,6 +216,10 @@ class Monitoring(Construct):
             return cloudwatch.GraphWidget(title=title, left=list(metrics), width=8)
 
         work, gauge = self._work, self._gauge
+        review = [
+            graph("Tables waiting for review", gauge("WaitingTables")),
+            graph("Longest wait for review, in seconds", gauge("LongestWait")),
+        ]
         cloudwatch.Dashboard(
             self,
             "Dashboard",
@@ -237,6 +254,7 @@ class Monitoring(Construct):
                         permissions.metric_errors(),
                     ),
                 ],
+                *([review] if self._config.sync.review else []),
             ],
         )
 

@@ -129,6 +129,7 @@ def test_from_a_cluster_to_a_plan_and_a_stack(world, cli, init):
     assert init("--admin-secret-arn", SECRET)["missing"] == []
     assert "TODO" not in FILE.read_text()
 
+    cli("approve", "--all")
     (planned,) = json.loads(cli("plan", "--json").stdout)["tables"]
     assert (planned["table"], planned["action"]) == ("orders", "create")
 

@@ -104,6 +104,7 @@ def use(env, folder):
         "serving": True,
         "failing_since": None,
         "next_try_at": None,
+        "waiting_since": None,
         "view": '"secure_sales"."orders"',
     }
 

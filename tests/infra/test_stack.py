@@ -1,6 +1,7 @@
 """The synthesized template: who may do what, what wakes whom, and in which order it deploys."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import aws_cdk as cdk
@@ -11,6 +12,7 @@ from cdk_nag import AwsSolutionsChecks
 
 from glueshift.catalog.events import event_patterns
 from glueshift.config import parse_config
+from glueshift.config.lock import Lock
 from glueshift.errors import InvalidInputError
 from glueshift.warehouse.migrations import latest_version
 from glueshift_cdk import Glueshift, GlueshiftStack
@@ -153,7 +155,10 @@ def new_app():
 
 
 def synthesize(text):
-    return Synthesized(GlueshiftStack(new_app(), config=parse_config(text)), text)
+    """As if `glueshift approve --all` had found no table."""
+    config = parse_config(text)
+    config = replace(config, lock=Lock.of({})) if config.sync.review else config
+    return Synthesized(GlueshiftStack(new_app(), config=config), text)
 
 
 @pytest.fixture(scope="module")

@@ -26,7 +26,7 @@ def deployed_config(remote: Remote) -> Config:
     config = replace(config, lock=Lock("".join(piece["text"] for piece in pieces)))
     if any(piece["digest"] != config.digest for piece in pieces):
         raise GlueshiftError("A deploy changed the configuration while it was read. Try again.")
-    return config
+    return config if pieces[0]["text"] else replace(config, lock=None)
 
 
 class Deployed:

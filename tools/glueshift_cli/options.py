@@ -12,7 +12,7 @@ import boto3
 import click
 
 from glueshift.aws import aws_errors
-from glueshift.config import load_config
+from glueshift.config import load_rules
 from glueshift.inputs import parse_delay
 from glueshift.text import iso_time
 from glueshift_cli.remote import Remote
@@ -87,7 +87,7 @@ def deployment_name() -> str:
     chosen = click.get_current_context().meta.get("deployment")
     if name := chosen or os.environ.get("GLUESHIFT_DEPLOYMENT"):
         return str(name)
-    return load_config(DEFAULT_CONFIG).name if DEFAULT_CONFIG.exists() else "glueshift"
+    return load_rules(DEFAULT_CONFIG).name if DEFAULT_CONFIG.exists() else "glueshift"
 
 
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:

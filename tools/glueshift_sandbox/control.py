@@ -27,10 +27,11 @@ def redeploy(config: Config, environ: Mapping[str, str]) -> str:
         raise InvalidInputError(
             f"{ADDRESS_VARIABLE} is not the address of a sandbox on this machine. {_REMEDY}"
         )
+    files = {"config": config.text, "lock": config.lock and config.lock.text}
     try:
         # Unlike urllib, this follows no redirect and uses no proxy.
         with closing(HTTPConnection("127.0.0.1", int(address[1]))) as connection:
-            connection.request("POST", address[2], config.text.encode())
+            connection.request("POST", address[2], json.dumps(files).encode())
             answer = json.load(connection.getresponse())
         outcome, message = answer["outcome"], str(answer["message"])
     except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:

@@ -1,16 +1,19 @@
 """`glueshift sandbox`: one deployment, running until it is interrupted."""
 
+import json
 import secrets
 import shlex
 import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from werkzeug import Response
 
 from glueshift.config import Config, parse_config
+from glueshift.config.lock import Lock
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift_sandbox import control, env_file
 from glueshift_sandbox.aws import Call, Forward, reply
@@ -41,13 +44,19 @@ def accept_deploys(sandbox: Sandbox) -> str:
         if (call.request.method, call.request.path) != ("POST", path):
             return Response(status=404)
         try:
-            return reply({"outcome": control.DONE, "message": stacks.deploy(parse_config(text))})
+            return reply({"outcome": control.DONE, "message": stacks.deploy(_config_in(text))})
         except GlueshiftError as error:
             outcome = control.INVALID if isinstance(error, InvalidInputError) else control.FAILED
             return reply({"outcome": outcome, "message": str(error)})
 
     sandbox.aws.imitations.insert(0, answer)
     return sandbox.aws.url + path
+
+
+def _config_in(request: str) -> Config:
+    files = json.loads(request)
+    lock = Lock(files["lock"]) if files["lock"] else None
+    return replace(parse_config(files["config"]), lock=lock)
 
 
 def serve(config: Config, path: Path, say: Callable[[str], None]) -> None:

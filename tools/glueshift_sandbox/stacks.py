@@ -56,7 +56,7 @@ class Stacks:
 
     def _update(self, deployment: Deployment, config: Config) -> str:
         previous = deployment.config
-        if config.text == previous.text and config.name not in self._rollback_failed:
+        if config.digest == previous.digest and config.name not in self._rollback_failed:
             return f"{config.name} has this configuration already. Nothing was done."
         self._rollback_failed.discard(config.name)
         try:

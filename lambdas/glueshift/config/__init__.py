@@ -1,5 +1,5 @@
 """`glueshift.toml`, the only thing that sets policy."""
 
-from glueshift.config.settings import Config, load_config, parse_config
+from glueshift.config.settings import Config, load_config, load_rules, parse_config
 
-__all__ = ["Config", "load_config", "parse_config"]
+__all__ = ["Config", "load_config", "load_rules", "parse_config"]

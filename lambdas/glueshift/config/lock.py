@@ -17,7 +17,7 @@ from glueshift.table_names import TableName
 LOCK_FILE = "glueshift.lock"
 Approvals = Mapping[TableName, Mapping[str, str]]  # each table's columns, and their types
 
-_HEADER = "# Approved for publishing: table, column, type. Written by `glueshift approve`.\n"
+HEADER = "# Approved for publishing: table, column, type. Written by `glueshift approve`.\n"
 _WORD = r'"(?:[^"\\\n]|\\.)*"|[^\s"#]\S*'
 _TYPE = (
     r"boolean|smallint|integer|bigint|real|double precision|date|timestamp|timestamptz|varbyte"
@@ -50,7 +50,7 @@ class Lock:
             for word, columns in ((_word(str(table)), its) for table, its in approvals.items())
             for column, kind in columns.items()
         )
-        return cls(_HEADER + "".join(sorted(lines)))
+        return cls(HEADER + "".join(sorted(lines)))
 
     def columns(self, table: TableName) -> dict[str, str]:
         span = self._spans.get(_word(str(table)), (0, 0))
@@ -89,7 +89,7 @@ def _parse(lines: Iterable[str]) -> Lock:
         if not line or line.startswith("#"):
             continue
         try:
-            word, column, kind = _split(line)
+            word, column, kind = parse_line(line)
             if word not in tables:
                 tables[word] = TableName.parse(word)
             if (other := approvals[tables[word]].setdefault(column, kind)) != kind:
@@ -101,7 +101,7 @@ def _parse(lines: Iterable[str]) -> Lock:
     return Lock.of(approvals)
 
 
-def _split(line: str) -> tuple[str, str, str]:
+def parse_line(line: str) -> tuple[str, str, str]:
     if line.startswith(_CONFLICT_MARKS):
         raise InvalidInputError(
             "this is a merge conflict. Keep the lines that are approved, and remove git's marks."

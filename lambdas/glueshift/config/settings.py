@@ -187,7 +187,7 @@ class Config:
 
 def load_config(path: str | Path, *, checked: bool = False) -> Config:
     """With its lock file, if review is on. Synthesis has `checked` the one that it deploys."""
-    config, lock = _load_rules(path), lock_beside(path)
+    config, lock = load_rules(path), lock_beside(path)
     if not config.sync.review:
         return config
     if checked and lock.exists():
@@ -195,7 +195,8 @@ def load_config(path: str | Path, *, checked: bool = False) -> Config:
     return replace(config, lock=read_lock(lock))
 
 
-def _load_rules(path: str | Path) -> Config:
+def load_rules(path: str | Path) -> Config:
+    """Without the lock file."""
     try:
         with Path(path).open("rb") as stream:
             lines = [line.rstrip("\r\n") for line in text_lines(stream, _SAVE_AS)]

@@ -80,6 +80,7 @@ class Freshness:
 
 def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     target, memory = _recall(target, existing)
+    waiting = not isinstance(target.goal, Remove) and bool(target.goal.waiting)
     target = _heed_parent(target, existing)
     if isinstance(target.goal, Remove):
         return _remove(target, existing)
@@ -98,7 +99,7 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     meanwhile = bool(_served(existing))
     unhooking = () if existing.views else keys.unhook(existing)  # its view was dropped by hand
     steps, serving = (*unhooking, *tightening, *rest.steps), rest.serving or meanwhile
-    return replace(rest, steps=steps, serving=serving, serving_meanwhile=meanwhile)
+    return replace(rest, steps=steps, serving=serving, serving_meanwhile=meanwhile, waiting=waiting)
 
 
 def _recall(target: Target, existing: Existing) -> tuple[Target, Memory | None]:

@@ -82,3 +82,4 @@ class Plan:
     cause: str | None = None  # why they are needed
     serving: bool = False  # the view has a copy to give rows from
     serving_meanwhile: bool = False  # the same, while the new copy loads
+    waiting: bool = False  # the table, or one of its columns, waits for review

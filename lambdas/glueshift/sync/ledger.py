@@ -62,6 +62,7 @@ class Entry:
     fingerprint: str | None = None
     settling_until: float | None = None  # just rebuilt, so its partitions may still be arriving
     row_policy: str | None = None  # the one that its copy was last loaded under
+    waiting_since: float | None = None  # it, or one of its columns, has waited for review
 
     @property
     def pending(self) -> bool:
@@ -103,6 +104,7 @@ class EntryChange(TypedDict, total=False):
     fingerprint: str | None
     settling_until: float | None
     row_policy: str | None
+    waiting_since: float | None
 
 
 class Notes(TypedDict, total=False):

@@ -58,6 +58,7 @@ def succeeded(
         "job": None,
         "empty": not plan.serving or None,
         "failing_since": None,
+        "waiting_since": (entry.waiting_since or now) if plan.waiting else None,
         "fingerprint": entry.fingerprint if plan.serving else None,
     }
     if plan.state is State.FAILED:

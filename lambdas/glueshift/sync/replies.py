@@ -17,6 +17,7 @@ class TableStatus(TypedDict):
     serving: bool  # readers get rows, however old
     failing_since: str | None
     next_try_at: str | None
+    waiting_since: str | None  # for review
     wanted: int
     done: int
     follow_up: int  # the last `wanted` that other work raised, as a parent's does a child's

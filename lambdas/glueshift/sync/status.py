@@ -48,6 +48,7 @@ def describe(
         "serving": bool(entry.view) and not (entry.empty or entry.withheld or is_closed),
         "failing_since": _time(entry.failing_since) if failed else None,
         "next_try_at": _time(next_sweep if entry.withheld else entry.due_at) if failed else None,
+        "waiting_since": _time(entry.waiting_since),
         "wanted": entry.wanted,
         "done": entry.done,
         "follow_up": entry.reruled,
@@ -66,9 +67,13 @@ def gauges(entries: Iterable[Entry], config: Config, now: float) -> dict[str, in
         counts["PendingTables"] += entry.pending
         counts["FailedTables"] += entry.state == State.FAILED or entry.withheld
         counts["BrakedTables"] += entry.braked
+        if entry.waiting_since:
+            counts["WaitingTables"] += 1
+            counts["LongestWait"] = max(counts["LongestWait"], int(now - entry.waiting_since))
         if entry.state in _SERVING and entry.refreshed_at and entry.missing_since is None:
             policy = config.policy(entry.name)
             allowed = policy.max_age + 2 * config.sweep_interval
             counts["StaleTables"] += now - entry.refreshed_at > allowed
     names = ("Tables", "PendingTables", "FailedTables", "StaleTables", "BrakedTables")
-    return {name: counts[name] for name in names}
+    of_review = ("WaitingTables", "LongestWait") if config.sync.review else ()
+    return {name: counts[name] for name in (*names, *of_review)}

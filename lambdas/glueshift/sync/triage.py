@@ -55,6 +55,15 @@ def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
     return "deferred" if attempt.started_at < next_refresh(entry, target) else "work"
 
 
+def is_unpublished(entry: Entry, target: Target) -> bool:
+    """Nothing of it is approved, and it has no view, so Redshift has nothing to change.
+
+    Should the ledger be wrong about the view, the deploy that took the approval away closed it.
+    """
+    unapproved = target.source is not None and target.policy.restrictions.approved == {}
+    return unapproved and not (entry.view or entry.job)
+
+
 def freshness(entry: Entry, target: Target, attempt: Attempt) -> Freshness:
     if entry.row_policy not in (None, target.row_policy):
         return Freshness(partial=True)

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 from glueshift.errors import GlueshiftError, PermanentError, TransientError, UnrefreshableError
 from glueshift.planning.desired import State
-from glueshift.planning.planner import Freshness, Target
+from glueshift.planning.existing import Existing
+from glueshift.planning.planner import Freshness, Target, plan
 from glueshift.sync import outcomes
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Job, Loads
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.targets import Targets
-from glueshift.sync.triage import Attempt, freshness, triage
+from glueshift.sync.triage import Attempt, freshness, is_unpublished, triage
 from glueshift.table_names import TableName
 from glueshift.warehouse import closures
-from glueshift.warehouse.reconciler import NeedsLoad, Reconciler, TimeLeft
+from glueshift.warehouse.reconciler import Done, NeedsLoad, Reconciler, TimeLeft
 
 _AGAIN = "again"  # a long load has ended, and changes came while it ran
 
@@ -76,7 +77,11 @@ class Worker:
                 self._tell_children(target)
             self.ledger.update(entry.name, **outcomes.serving(entry, serving))
 
-        result = self.reconciler.reconcile(target, known, time_left, on_serving)
+        result = (
+            Done(plan(target, Existing(), known), loaded=False)
+            if is_unpublished(entry, target)
+            else self.reconciler.reconcile(target, known, time_left, on_serving)
+        )
         if isinstance(result, NeedsLoad):
             self.loads.submit(entry, result, attempt)
             return "submitted"

@@ -154,7 +154,8 @@ def init(
     for key, what in missing.items():
         say(f"TODO: {key}: {what}")
     option = "" if output == DEFAULT_CONFIG else f" --config {output}"
-    say(f"Review it, add [[tables]] rules, then run `glueshift plan{option}`.")
+    say(f"Check it, add [[tables]] rules, then see what waits with `glueshift review{option}`.")
+    say(f"Approve that with `glueshift approve --all{option}`, then run `glueshift plan{option}`.")
 
 
 def _name() -> str:
@@ -211,9 +212,10 @@ def _head(name: str, databases: Sequence[str]) -> str:
 name = {_toml(name)} # every AWS name, database user, role and private schema starts so
 view_schema_prefix = "secure_" # two deployments in one warehouse need different ones
 
-# Every table of these databases is copied into Redshift.
+# Every approved table of these databases is copied into Redshift.
 [sync]
 {lines}
+review = true # publish only what `glueshift approve` has listed in glueshift.lock
 # exclude = ["*.tmp_*"]
 # on_delete = "drop" # or "keep" the last copy of a deleted table
 # max_age = "24h" # refresh even with no event: new files alone raise none

@@ -17,7 +17,12 @@ from glueshift_cli.remote import Json, Remote
 _STATES = [state.value for state in State if state is not State.GONE]
 _PUBLISHED = (
     *("database", "table", "state", "reason", "view", "refreshed_at"),
-    *("serving", "failing_since", "next_try_at"),  # an older deployment does not send these
+    *(
+        "serving",
+        "failing_since",
+        "next_try_at",
+        "waiting_since",
+    ),  # not from an older deployment
 )
 
 
@@ -160,13 +165,17 @@ def _serving(table: TableStatus) -> str:
 def _reason(table: TableStatus) -> str:
     since, retry = table.get("failing_since"), table.get("next_try_at")
     times = [f"Failing since {since}." if since else "", f"Next try at {retry}." if retry else ""]
+    if waiting := table.get("waiting_since"):
+        times.append(f"Waiting since {waiting}.")
     return " ".join(filter(None, [table["reason"], *times]))
 
 
 def _totals(tables: list[TableStatus]) -> str:
     counts = Counter(table["state"] for table in tables)
     parts = ", ".join(f"{counts[state]:,} {state}" for state in _STATES if counts[state])
-    return f"{counted(len(tables), 'table')}{parts and ': '}{parts}."
+    waiting = sum(bool(table.get("waiting_since")) for table in tables)
+    review = f" Waiting for review: {waiting:,}; see `glueshift review`." if waiting else ""
+    return f"{counted(len(tables), 'table')}{parts and ': '}{parts}.{review}"
 
 
 def _age(time: str | None) -> str | None:

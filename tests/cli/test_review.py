@@ -1,0 +1,123 @@
+"""`glueshift review` and `glueshift approve`, and the way of the lock file into a deployment."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from glueshift.config.lock import HEADER, read_lock
+from glueshift.table_names import TableName
+from glueshift_cli.marks import Marks, Protected
+from glueshift_sandbox import control
+from glueshift_sandbox.aws import refuse
+from glueshift_sandbox.serve import accept_deploys
+from tests.world import BY_REGION, EU_ROWS
+
+LOCK = Path("glueshift.lock")
+SYNC = '[sync]\ndatabases = ["sales"]\n'
+CUSTOMERS = '[[tables]]\nmatch = "sales.customers"\nexclude_columns = ["ssn"]\n'
+PERSON = {"id": "bigint", "ssn": "string"}
+
+
+@pytest.fixture
+def lake(world, cli):
+    """Nothing is deployed, and review is not on."""
+    Path("glueshift.toml").write_text(SYNC + CUSTOMERS)
+    with world.holding_events():
+        world.create("sales.customers", PERSON | {"tags": "array<string>"}, None, settle=False)
+        world.create("sales.customers_bak", PERSON, None, settle=False)
+        yield world
+
+
+def waiting(cli):
+    rows = json.loads(cli("review", "--json").stdout)["waiting"]
+    return {f"{row['table']}.{row['column']}": (row["why"], *row["marks"]) for row in rows}
+
+
+def test_review_marks_a_copy_of_a_hidden_column_and_approve_repeats_it(lake, cli):
+    alike = "resembles 'ssn', hidden in sales.customers"
+    assert waiting(cli) == {
+        "customers.id": ("new table",),
+        "customers_bak.id": ("new table",),
+        "customers_bak.ssn": ("new table", "looks personal", alike),
+    }
+    assert "review = true" in cli("approve", "sales.customers_bak", "ID").output
+    assert LOCK.read_text() == f"{HEADER}sales.customers_bak id bigint\n"
+    assert waiting(cli)["customers_bak.ssn"][0] == "new column"
+
+    said = cli("approve", "--all").stdout
+    assert alike in said
+    assert "deploy" in said
+    assert waiting(cli) == {}
+
+    lake.update("sales.customers", PERSON | {"id": "string"}, settle=False)
+    assert waiting(cli) == {"customers.id": ("retyped from bigint",)}
+    cli("approve", "sales.customers")
+    assert read_lock(LOCK).columns(TableName("sales", "customers")) == {"id": "varchar(16383)"}
+
+
+def test_marks_go_by_whole_words():
+    marks = Marks([Protected("member_no", "masked", "a.b"), Protected("pay_*", "hidden", "a.*")])
+    names = ["memberno_v2", "pay_grade", "ssn_v2", "e-mail", "classname", "shipping", "member"]
+    assert [name for name in names if marks.on(name)] == names[:4]
+
+
+def test_what_cannot_be_approved_is_refused_whole(lake, cli):
+    for arguments, remedy in {
+        ("sales.customers", "id", "ssn"): "exclude_columns",
+        ("sales.customers", "idd"): "Is it 'id'?",
+        ("sales.customers", "tags"): "a nested array",
+        ("sales.nope",): "not in the catalog",
+        ("hr.staff",): "out of scope",
+        ("sales.customers", "--all"): "Name one table",
+    }.items():
+        assert remedy in cli("approve", *arguments, status=2).output
+    assert not LOCK.exists()
+
+    damaged = "sales.customers id bigint\n<<<<<<< HEAD\n"
+    LOCK.write_text(damaged)
+    assert "line 2: this is a merge conflict" in cli("approve", "--all", status=2).output
+    assert LOCK.read_text() == damaged
+    assert "There is no function" in cli("status", status=1).output  # other commands ignore it
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_approve_keeps_comments_and_the_lines_of_what_it_cannot_read(lake, cli, encoding):
+    def deny(call, forward):
+        denied = call.operation == "GetTable" and call.body["Name"] == "customers_bak"
+        return refuse("AccessDeniedException", "No") if denied else forward()
+
+    kept = "old.table id bigint\n# Agreed with legal\nsales.customers_bak id bigint\n"
+    LOCK.write_text(kept.replace(" id ", "\tid  "), encoding, newline="\r\n")
+    lake.sandbox.aws.imitations.insert(0, deny)
+
+    assert "Cannot read sales.customers_bak" in cli("approve", "--all", status=1).output
+    assert LOCK.read_text() == HEADER + kept.replace("#", "sales.customers id bigint\n#")
+
+
+def test_names_stay_text_in_the_file_and_on_the_terminal(lake, cli):
+    columns = dict.fromkeys(["# a", 'b" bigint', "[red]é", "<<<<<<<"], "bigint")
+    lake.create('sales."x\x1b[2J\ny*"', columns, None, settle=False)
+
+    assert "\x1b" not in cli("review", color=True).output + cli("approve", "--all").output
+    assert read_lock(LOCK).columns(TableName("sales", "x\x1b[2j\ny*")) == columns
+    assert waiting(cli) == {}
+
+
+def test_an_approval_reaches_readers_with_a_redeploy_and_plan_knows_it(orders, cli, monkeypatch):
+    monkeypatch.setenv(control.ADDRESS_VARIABLE, accept_deploys(orders.sandbox))
+    monkeypatch.setattr("glueshift.sync.actions._LOCK_PIECE", 50)
+    Path("glueshift.toml").write_text(f"{SYNC}review = true\n{BY_REGION}")
+    cli("sandbox", "--redeploy")
+    orders.settle()
+    assert orders.rows("ana") == []
+    assert "Waiting for review: 1" in cli("status").output
+    assert "differs" not in cli("plan").output
+
+    cli("approve", "--all")
+    assert "differs" in cli("plan").output
+    cli("sandbox", "--redeploy")
+    orders.settle()
+    assert orders.rows("ana") == EU_ROWS
+    assert "differs" not in cli("plan", "--exit-code").output
+    assert "Nothing was done" in cli("sandbox", "--redeploy").output

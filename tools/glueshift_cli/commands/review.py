@@ -1,0 +1,134 @@
+"""`glueshift review` and `glueshift approve`."""
+
+from itertools import groupby
+from pathlib import Path
+
+import click
+
+from glueshift.catalog.router import Catalog
+from glueshift.config import Config, load_rules
+from glueshift.config.lock import Lock, lock_beside, read_lock
+from glueshift.errors import GlueshiftError
+from glueshift.table_names import TableName
+from glueshift_cli.files.lock import add_approvals
+from glueshift_cli.options import DEFAULT_CONFIG, json_option, session, target_options
+from glueshift_cli.output import counted, new_console, print_json, print_table, progress, say, warn
+from glueshift_cli.remote import Json
+from glueshift_cli.review import Review, Waiting
+
+_config_option = click.option(
+    "--config", "file", type=Path, default=DEFAULT_CONFIG, show_default=True
+)
+
+
+@click.command()
+@_config_option
+@json_option
+@target_options
+def review(file: Path, as_json: bool) -> None:
+    """List the columns that the lock file does not approve. Changes nothing.
+
+    It reads the catalog with your own credentials, and needs no deployment.
+    """
+    config, survey = _open(file)
+    with progress("Reading the catalog") as report:
+        waiting = survey.everything(report)
+    if as_json:
+        warnings = survey.warnings + survey.unread
+        print_json({"waiting": list(map(_as_json, waiting)), "warnings": warnings})
+    elif waiting:
+        rows = [(w.table, w.column, w.type, w.why, "; ".join(w.marks)) for w in waiting]
+        print_table(new_console(), ("table", "column", "type", "why", "marks"), rows)
+        option = "" if file == DEFAULT_CONFIG else f" --config {file}"
+        say(
+            f"Waiting: {_totals(waiting)}. Hide or mask them in {file}, or run "
+            f"`glueshift approve{option} DB.TABLE [COLUMN ...]`."
+        )
+    elif not survey.unread:
+        say("Nothing waits for review.")
+    _finish(config, file, survey)
+
+
+@click.command()
+@click.argument("table", metavar="[DB.TABLE]", required=False)
+@click.argument("columns", metavar="[COLUMN]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Everything that waits, in every table.")
+@_config_option
+@json_option
+@target_options
+def approve(
+    table: str | None, columns: tuple[str, ...], everything: bool, file: Path, as_json: bool
+) -> None:
+    """Add columns to glueshift.lock, so that the next deploy publishes them.
+
+    With no COLUMN, it approves every column that the table has now and the rules show.
+    """
+    if (table is not None) == everything:
+        raise click.UsageError("Name one table, or pass --all.")
+    (config, survey), path = _open(file), lock_beside(file)
+    with progress("Reading the catalog") as report:
+        name = None if table is None else TableName.parse(table)
+        waiting = survey.of_table(name, columns) if name else survey.everything(report)
+    approved = [one for one in waiting if not one.needs_rule]
+    # An empty file lets synthesis pass, so none is made of a catalog that could not be read.
+    if approved or not (path.exists() or survey.unread):
+        add_approvals(path, [(one.table, one.column, one.type) for one in approved])
+    survey.warnings += [
+        f"{one.column!r} of {one.table} still waits: {one.why}" for one in waiting if one.needs_rule
+    ]
+    if as_json:
+        warnings = survey.warnings + survey.unread
+        print_json(
+            {"file": str(path), "approved": list(map(_as_json, approved)), "warnings": warnings}
+        )
+    elif approved:
+        _print_approved(approved)
+        say(f"Added to {path}: {_totals(approved)}. Commit it, and deploy to publish them.")
+    elif not (waiting or survey.unread):
+        say(f"Nothing of that waits for review, so {path} has no new line.")
+    _finish(config, file, survey)
+
+
+def _open(file: Path) -> tuple[Config, Review]:
+    config, lock = load_rules(file), read_lock(lock_beside(file))
+    return config, Review(config, lock or Lock(), Catalog(config, session()))
+
+
+def _print_approved(approved: list[Waiting]) -> None:
+    for table, its in groupby(approved, lambda one: one.table):
+        say(f"Approved in {table}: {', '.join(repr(one.column) for one in its)}")
+    for one in approved:  # last, where they do not scroll away
+        if one.marks:
+            say(f"Check {one.column!r} of {one.table}: {'; '.join(one.marks)}")
+
+
+def _totals(columns: list[Waiting]) -> str:
+    tables, marked = {one.table for one in columns}, sum(bool(one.marks) for one in columns)
+    return (
+        f"{counted(len(columns), 'column')} of {counted(len(tables), 'table')}, {marked:,} marked"
+    )
+
+
+def _as_json(one: Waiting) -> Json:
+    return {
+        "database": one.table.database,
+        "table": one.table.table,
+        "column": one.column,
+        "type": one.type,
+        "why": one.why,
+        "marks": one.marks,
+    }
+
+
+def _finish(config: Config, file: Path, survey: Review) -> None:
+    if not config.sync.review:
+        warn(f"Note: nothing is held back until [sync] in {file} has `review = true`.")
+    for warning in survey.warnings:
+        warn(f"Warning: {warning}")
+    if survey.unread:
+        raise GlueshiftError(
+            *survey.unread, "What could not be read is left out, and its approvals are unchanged."
+        )
+
+
+COMMANDS = (review, approve)

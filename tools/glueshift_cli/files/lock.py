@@ -1,0 +1,63 @@
+"""Adds lines to the lock file, and keeps the others and their comments."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from glueshift.config.encoding import text_lines
+from glueshift.config.lock import HEADER, Lock, parse_line, read_lock
+from glueshift.errors import InvalidInputError
+from glueshift.table_names import TableName
+
+_Column = tuple[str, str]  # a table as it is spelled, and one of its columns
+
+
+def add_approvals(path: Path, columns: Iterable[tuple[TableName, str, str]]) -> None:
+    """It reads the file afresh, since reading a large catalog leaves time to edit it."""
+    lock = read_lock(path)
+    approvals = lock.approvals() if lock else {}
+    for table, column, kind in columns:
+        approvals.setdefault(table, {})[column] = kind
+    try:
+        _replace(path.resolve(), _annotated(Lock.of(approvals), _comments(path) if lock else {}))
+    except OSError as error:
+        raise InvalidInputError(
+            f"Cannot write {path}: {error.strerror}. Nothing was approved."
+        ) from error
+
+
+def _comments(path: Path) -> dict[_Column | None, str]:
+    """By the column that they stand above. Those at the end are under None."""
+    comments: dict[_Column | None, str] = {}
+    above = ""
+    with path.open("rb") as stream:
+        for line in map(str.strip, text_lines(stream, "")):
+            if line.startswith("#"):
+                above += "" if line == HEADER.strip() else f"{line}\n"
+            elif line and above:
+                table, column, _ = parse_line(line)
+                key = (str(TableName.parse(table)), column)
+                comments[key], above = comments.get(key, "") + above, ""
+    return comments | {None: above}
+
+
+def _annotated(lock: Lock, comments: dict[_Column | None, str]) -> str:
+    lines = lock.text.removeprefix(HEADER).split("\n")[:-1]
+    body = "".join(f"{comments.get(parse_line(line)[:2], '')}{line}\n" for line in lines)
+    return HEADER + body + comments.get(None, "")
+
+
+def _replace(path: Path, text: str) -> None:
+    """In one step, so that a crash or a full disk leaves the file as it was."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.write(text.encode(errors="surrogateescape"))
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

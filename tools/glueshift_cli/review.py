@@ -1,0 +1,152 @@
+"""What waits for approval, by the catalog, the rules and the lock file. It needs no deployment."""
+
+import difflib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from glueshift.aws import NotFoundError
+from glueshift.catalog.lookup import Hidden, SourceTable
+from glueshift.catalog.router import Catalog
+from glueshift.catalog.types import Scalar
+from glueshift.column_types import holds_all_of
+from glueshift.config import Config
+from glueshift.config.lock import Lock
+from glueshift.errors import GlueshiftError, InvalidInputError
+from glueshift.planning.desired import Hold, Serve
+from glueshift.planning.fields import Field, fields_of, why_omitted
+from glueshift.planning.memory import follow
+from glueshift.planning.selection import field_ids_line
+from glueshift.table_names import TableName
+from glueshift_cli.marks import Marks, Protected
+
+_READERS = 8
+
+
+class Waiting(NamedTuple):
+    table: TableName
+    column: str
+    type: str
+    why: str
+    marks: list[str]
+    needs_rule: bool  # a line in the lock file is not enough
+
+
+class Review:
+    """It takes review to be on, so that a lock file can be prepared first."""
+
+    def __init__(self, config: Config, lock: Lock, catalog: Catalog) -> None:
+        self._config = replace(config, sync=replace(config.sync, review=False))
+        self._lock, self._catalog = lock, catalog
+        self.warnings: list[str] = []
+        self.unread: list[str] = []  # each is a reason to think that more waits
+        self._marks = cache(Marks(self._protected()).on)
+
+    def everything(self, report: Callable[[int, int], None]) -> list[Waiting]:
+        names, waiting = sorted(filter(self._config.covers, self._listed())), []
+        with ThreadPoolExecutor(_READERS) as pool:
+            for done, source in enumerate(pool.map(self._read, names)):
+                report(done, len(names))
+                if isinstance(source, SourceTable):
+                    waiting += self._waiting(source)
+                elif source:
+                    self.unread.append(source)
+        return waiting
+
+    def of_table(self, name: TableName, columns: Sequence[str]) -> list[Waiting]:
+        """Those of `columns` that wait, or all that do. Refuses what cannot be approved."""
+        if not self._config.covers(name):
+            raise InvalidInputError(f"{name} is out of scope. See `databases` and `exclude`.")
+        if (source := self._read(name)) is None:
+            raise InvalidInputError(f"{name} is not in the catalog. Check its spelling.")
+        if isinstance(source, str):
+            raise GlueshiftError(source)
+        unapproved = self._goal(source, {})
+        if isinstance(unapproved, Hold) and not unapproved.waiting:
+            raise InvalidInputError(f"{name} has nothing to approve. {unapproved.reason}")
+        labels = dict.fromkeys(column.lower() for column in columns)
+        approvable = {field.label for field in unapproved.waiting}
+        if refused := [_refusal(source, label) for label in labels if label not in approvable]:
+            raise InvalidInputError(*refused)
+        return [one for one in self._waiting(source) if not labels or one.column in labels]
+
+    def _listed(self) -> set[TableName]:
+        names: set[TableName] = set()
+        databases: set[str] = set()
+        try:
+            databases.update(self._catalog.databases())
+        except GlueshiftError as error:
+            self.unread.append(f"Cannot list the databases. {error}")
+        for database in sorted(databases):
+            try:
+                names.update(name for name, _ in self._catalog.versions(database))
+            except NotFoundError:
+                self.warnings.append(f"The database {database} does not exist.")
+            except GlueshiftError as error:
+                self.unread.append(f"Cannot list the tables of {database}. {error}")
+        return names
+
+    def _read(self, name: TableName) -> SourceTable | str | None:
+        """The table, or why it cannot be read. None if there is no such table."""
+        try:
+            found = self._catalog.read(name)
+        except GlueshiftError as error:
+            found = Hidden(str(error))
+        if isinstance(found, Hidden):
+            return f"Cannot read {name}. {found.reason}"
+        return found if isinstance(found, SourceTable) else None
+
+    def _goal(self, source: SourceTable, approved: Mapping[str, str]) -> Serve | Hold:
+        policy = self._config.policy(source.name).under_review(approved)
+        return follow(source, policy, None, unchanged=False, was_iceberg=False)[0]
+
+    def _waiting(self, source: SourceTable) -> Iterator[Waiting]:
+        approved = self._lock.columns(source.name)
+        rules = self._config.policy(source.name).restrictions
+        for field in self._goal(source, approved).waiting:
+            label, kind = field.label, _type(field)
+            why, needs_rule = "new column" if approved else "new table", False
+            if label in approved and not holds_all_of(kind, approved[label]):
+                why = f"retyped from {approved[label]}"
+            elif label in approved and field.renamed:
+                line, needs_rule = field_ids_line({label: field.renamed.id}), True
+                why = f"another Iceberg field had this name; its table's rule needs {line}"
+            marks = list(self._marks(label))
+            if masking := rules.masking(field.key, field.renamed):
+                marks = [f"masked as {masking.mask}"]
+            if field.renamed:
+                marks += [f"was called {'.'.join(path)!r}" for path in field.renamed.former]
+            yield Waiting(source.name, label, kind, why, marks, needs_rule)
+
+    def _protected(self) -> Iterator[Protected]:
+        for rule in self._config.rules:
+            where = str(rule.match)
+            yield from (Protected(column, "hidden", where) for column in rule.exclude_columns)
+            yield from (Protected(column, "masked", where) for column, _ in rule.masks)
+            # What `columns` hides has no name in the rule.
+            if rule.columns is not None and rule.match.names_one_table:
+                name = TableName.parse(where)
+                if self._config.covers(name) and isinstance(found := self._read(name), SourceTable):
+                    shows = self._config.policy(name).restrictions.shows
+                    hidden = (f for f in fields_of(found) if not shows(f.key[:1]))
+                    yield from (Protected(field.label, "hidden", where) for field in hidden)
+
+
+def _type(field: Field) -> str:
+    assert isinstance(field.type, Scalar)  # nothing else waits
+    return field.type.redshift
+
+
+def _refusal(source: SourceTable, label: str) -> str:
+    fields = {field.label: field for field in fields_of(source)}
+    if label not in fields:
+        close = "".join(f" Is it {c!r}?" for c in difflib.get_close_matches(label, fields, 1))
+        return f"{source.name} has no column {label!r}.{close} `glueshift review` lists what waits."
+    if why := why_omitted(fields[label]):
+        return f"{label!r} of {source.name} cannot be published ({why})."
+    return (
+        f"The rules hide {label!r} of {source.name}, so it cannot be approved. To publish it, "
+        "first change `exclude_columns`, `columns`, `struct_fields` or `field_ids`."
+    )
