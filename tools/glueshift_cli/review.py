@@ -45,7 +45,8 @@ class Review:
         self._marks = cache(Marks(self._protected()).on)
 
     def everything(self, report: Callable[[int, int], None]) -> list[Waiting]:
-        names, waiting = sorted(filter(self._config.covers, self._listed())), []
+        names = sorted(filter(self._config.covers, self._listed()))
+        waiting: list[Waiting] = []
         with ThreadPoolExecutor(_READERS) as pool:
             for done, source in enumerate(pool.map(self._read, names)):
                 report(done, len(names))
