@@ -22,15 +22,19 @@ def old(world, monkeypatch, request):
     with monkeypatch.context() as patch:
         earlier = {number: SCRIPTS[number] for number in SCRIPTS if number <= request.param}
         patch.setattr(migrations, "_scripts", lambda: earlier)
+        patch.setattr(migrations, "_keep_hash_key", lambda _: None)
         world.deploy(roll_out=False)
     # No deploy runs today's sync function on an earlier schema. To make the view, it is lent what
     # it needs of the latest.
     world.sql("CREATE TABLE glueshift.switch_mutex (unused BOOLEAN)")
     world.sql("GRANT SELECT ON glueshift.switch_mutex TO glueshift_sync")
-    world.sql("ALTER TABLE glueshift_history.view_changes ADD COLUMN part INTEGER")
+    lent = {"part": "INTEGER", "offered_keys": "VARCHAR", "masks": "VARCHAR"}
+    for column, kind in lent.items():
+        world.sql(f"ALTER TABLE glueshift_history.view_changes ADD COLUMN {column} {kind}")
     world.create()
     world.sql("DROP TABLE glueshift.switch_mutex")
-    world.sql("ALTER TABLE glueshift_history.view_changes DROP COLUMN part")
+    for column in lent:
+        world.sql(f"ALTER TABLE glueshift_history.view_changes DROP COLUMN {column}")
     world.users("ana")
     ((user_id,),) = world.sql("SELECT usesysid FROM pg_user WHERE usename = 'ana'")
     columns = "user_name, user_id, table_name, all_rows, record_type_column, record_type"

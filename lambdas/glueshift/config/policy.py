@@ -159,7 +159,9 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
     filters = {str(rule.rows): rule.rows for rule in rules if rule.rows}
     rows = next(iter(filters.values())) if len({r.rows for r in rules} - {None}) == 1 else None
     if filters and not rows:
-        conflicts.append(f"record_type_column ({' or '.join(sorted(map(repr, filters)))})")
+        lone = all(rule.rows.column for rule in rules if rule.rows)
+        key = "record_type_column" if lone else "record_type_columns or follows"
+        conflicts.append(f"{key} ({' or '.join(sorted(map(repr, filters)))})")
     policy = replace(
         defaults,
         restrictions=Restrictions(

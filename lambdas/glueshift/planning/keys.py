@@ -23,7 +23,8 @@ def judge_parent(goal: Serve, parent: Existing) -> Hold | str | None:
     if kind is None:
         return (
             f"Its parent {table} is missing, closed or still being built, so only grants of all "
-            "its own rows count for now."
+            "its own rows count for now. If `glueshift status` does not list the parent, check its "
+            "spelling in `follows`, and that it is in scope."
         )
     if kind == goal.key_kind or {kind, goal.key_kind} <= _WHOLE_NUMBERS:
         return None

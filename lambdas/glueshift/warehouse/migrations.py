@@ -46,6 +46,11 @@ def install(admin: Connection, logins: list[Login], time_left: Callable[[], floa
                     f"Find it in SVV_TRANSACTIONS, end it, and deploy again. {conflict}"
                 ) from conflict
             time.sleep(_PAUSE)
+    _keep_hash_key(admin)
+
+
+def _keep_hash_key(admin: Connection) -> None:
+    """Made once. Another would change every hash that readers have stored."""
     admin.run("keep_hash_key", secrets.token_hex(32))
 
 
