@@ -81,7 +81,7 @@ FROM generate_series(1, 200000) AS n
 
 
 def a_readers_query(sandbox: Sandbox) -> Iterator[Figure]:
-    for part in (_one_column, _two_columns, _a_child):
+    for part in (_one_column, _two_columns, _a_child, _masked):
         yield from part(sandbox)
 
 
@@ -216,6 +216,37 @@ def _a_child(sandbox: Sandbox) -> Iterator[Figure]:
                 *_paired_times(sandbox, user, "secure_sales.lines", "by_hand"),
                 1.3,
                 "a hand-written semi-join",
+            )
+
+
+_MASKS = """
+[[tables]]
+match = "sales.masked"
+masks = { email = "email", phone = "last4", member_no = "hash" }
+"""
+
+
+def _masked(sandbox: Sandbox) -> Iterator[Figure]:
+    with fresh(sandbox) as world:
+        world.deploy(BY_REGION + _MASKS)
+        rows, personal = _orders(_ROWS), dict.fromkeys(("email", "phone", "member_no"), "string")
+        for name in personal:
+            rows = rows.append_column(name, rows["id"].cast(pa.string()))
+        for table in ("sales.orders", "sales.masked"):
+            world.create(table, ORDERS | personal, rows)
+        world.users("few", "everything")
+        world.grant("few", "r1", "r2", "r3", table="sales.*")
+        world.grant("everything", table="sales.*")
+        assert world.sql("SELECT email FROM secure_sales.masked LIMIT 1", "few") == [("***",)]
+        with _direct(sandbox, "admin") as admin:
+            admin.execute(_OTHERS_GRANTS)
+            admin.execute("VACUUM ANALYZE")
+        for user, holding in (("few", "3 types"), ("everything", "all")):
+            yield _ratio(
+                f"That query on a view with three masks, reading none: reader of {holding}",
+                *_paired_times(sandbox, user, "secure_sales.masked", "secure_sales.orders"),
+                1.15,
+                "the unmasked view",
             )
 
 

@@ -121,5 +121,14 @@ SELECT a.id FROM {relation} AS a JOIN {relation} AS b ON CAST(a.code AS INTEGER)
 -- name: probe_group_by
 SELECT MIN(id) FROM {relation} GROUP BY region, code HAVING CAST(code AS INTEGER) > 1 ORDER BY 1;
 
+-- name: probe_values
+SELECT {column} FROM {relation} ORDER BY id;
+
+-- name: probe_groups
+SELECT {column}, COUNT(*) FROM {relation} GROUP BY {column};
+
+-- name: probe_guess
+SELECT id FROM {relation} WHERE email = 'a@example.com' OR code = '3' ORDER BY 1;
+
 -- name: probe_may_select
 SELECT has_table_privilege(%s, %s, 'select');

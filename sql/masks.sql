@@ -33,8 +33,8 @@ CASE WHEN {condition} THEN {clear} ELSE {masked} END;
 
 -- name: mask_hash
 -- Redshift has no HMAC. The inner hash gives the outer one an input of fixed length, which can
--- neither overflow nor be extended.
-SHA2(hashing.secret || SHA2({value}, 256), 256);
+-- neither overflow nor be extended. Its = ignores trailing spaces, so a join of hashes must too.
+SHA2(hashing.secret || SHA2(RTRIM({value}), 256), 256);
 
 -- name: mask_last4
 CASE WHEN LENGTH({value}) < 8 THEN '****' ELSE '****' || RIGHT({value}, 4) END;

@@ -16,6 +16,8 @@ CAUSES = {
         'GRANT SELECT (id) ON {copy} TO "Odd ""one"',
         "GRANT INSERT, DELETE ON glueshift.grants TO ana",
         "GRANT SELECT ON glueshift.grants TO glueshift_sync",
+        "GRANT SELECT ON glueshift.hash_key TO glueshift_permissions",
+        "GRANT SELECT (secret) ON glueshift.hash_key TO ana",
         "GRANT DELETE ON glueshift.audit_log TO glueshift_permissions",
         "GRANT SELECT ON glueshift_history.view_changes TO ana",
         f"GRANT UPDATE ON {VIEW} TO ROLE glueshift_reader",

@@ -1,8 +1,9 @@
 import pytest
 
 from glueshift.doctor.leaks import try_guarded
-from glueshift.doctor.probe import Probe
 from glueshift.errors import InvalidInputError
+from glueshift.masks import Mask
+from glueshift.warehouse.masking import Masker
 from glueshift_sandbox.redshift import Refusal
 from tests.world import EU_ROWS
 
@@ -44,6 +45,8 @@ def test_the_proof_passes_and_leaves_only_audit_rows(orders, doctor, storage):
         "new id",
         "two filter",
         "child",
+        *(f"the mask {mask} " for mask in Mask),
+        "an unmask",
     ):
         assert step in passed
     assert passed.count("is refused on") == 3
@@ -101,13 +104,20 @@ def test_a_cast_that_leaks_on_a_view_that_is_not_guarded_only_warns(orders, doct
 
 def test_each_failing_query_fails_where_it_meets_a_hidden_row(orders, doctor, monkeypatch):
     def guard(probe, reader):
-        probe._ask("grant", table=str(probe.table), all_rows=True)
-        yield from try_guarded(reader, probe._view)
+        probe.ask("grant", table=str(probe.table), all_rows=True)
+        yield from try_guarded(reader, probe.view)
 
-    monkeypatch.setattr(Probe, "_guard", guard)
+    monkeypatch.setattr("glueshift.doctor.proof._guard", guard)
     faults = live(doctor("--live", status=1), "fault")
     assert faults.count("reveals a hidden value") == 3
     assert faults.count("raises an error") == 2
+
+
+def test_a_mask_that_gives_the_clear_value_fails_the_proof(orders, doctor, monkeypatch):
+    monkeypatch.setattr(Masker, "value", lambda _, clear, *__: clear)
+    faults = live(doctor("--live", status=1), "fault")
+    assert [mask for mask in Mask if f"the mask {mask} " not in faults] == []
+    assert "finds rows [1, 3], not []" in faults
 
 
 def test_a_failed_step_is_cleaned_up_and_a_failed_clean_up_can_be_repeated(orders, doctor):

@@ -52,6 +52,15 @@ def test_a_hidden_column_stays_hidden_under_a_new_name_until_that_is_accepted(wo
     assert world.rows("ana") == [(1, 10, 20, None), (3, 10, 30, None)]
 
 
+def test_a_masked_column_keeps_its_mask_and_its_unmask_under_a_new_name(world, table):
+    world.deploy(RULE.replace('exclude_columns = ["ssn"]', 'masks = { ssn = "last4" }'))
+    rename(table, ("ssn", "ssn_plain"))
+    world.settle()
+    assert world.rows("ana", columns="ssn_plain") == [("****",)]
+    world.ask("grant", user="ana", table="sales.orders", unmask=["ssn"])
+    assert world.rows("ana", columns="ssn_plain") == [("111",)]
+
+
 def test_another_field_under_the_record_type_columns_name_closes_the_table(world, table):
     rename(table, ("region_id", "x"), ("dept_id", "region_id"), ("x", "dept_id"))
     world.settle()

@@ -95,6 +95,18 @@ def missing(snapshot: Snapshot) -> Iterator[Finding]:
             yield fault(f"Readers cannot select from {relation(at)}.", grant)
 
 
+def hash_key(snapshot: Snapshot) -> Iterator[Finding]:
+    table = Relation(snapshot.names.control_schema, "hash_key")
+    if table in snapshot.relations and not snapshot.admin.run(
+        "doctor_read_one", relation=relation(table)
+    ):
+        yield fault(
+            f"{relation(table)} is empty, so every column with the mask hash reads NULL.",
+            remedy="Restore its row from a snapshot. Or deploy a change to glueshift.toml, which "
+            "makes a new key and so changes every hash.",
+        )
+
+
 def external_schemas(snapshot: Snapshot) -> Iterator[Finding]:
     names = snapshot.names
     for schema, (database, role) in sorted(snapshot.external.items()):

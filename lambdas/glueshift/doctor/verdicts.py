@@ -21,6 +21,8 @@ class Assumption(StrEnum):
     GUARDED_CASE = "guarded-case"
     SEVERAL_COLUMNS = "several-columns"
     CHILD_TABLE = "child-table"
+    MASKS = "masks"
+    UNMASK = "unmask"
     INCREMENTAL_TEXT = "incremental-text"
     INCREMENTAL_DATE = "incremental-date"
     HIVE_TYPES = "hive-types"

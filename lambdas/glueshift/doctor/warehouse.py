@@ -14,6 +14,7 @@ _CHECKS = {
     "locked users": lockout.locked_users,
     "ownership": objects.ownership,
     "missing objects": objects.missing,
+    "hash key": objects.hash_key,
     "external schemas": objects.external_schemas,
     "collation": objects.collation,
     "filters": objects.filters,

@@ -115,10 +115,11 @@ class SetupFunction:
 
     def _probe(self, payload: Section, request_id: str, time_left: TimeLeft) -> Reply:
         from glueshift.access.store import Store
-        from glueshift.doctor.probe import STAGES, Probe
+        from glueshift.doctor.probe import Probe
+        from glueshift.doctor.proof import STAGES, prove
 
         runtime, config, names = self.runtime, self.runtime.config, self.runtime.config.names
-        table, stage = payload.parsed("table", TableName.parse), payload.choice("stage", STAGES)
+        table, stage = payload.parsed("table", TableName.parse), payload.choice("stage", (*STAGES,))
         storage = payload.choice("storage", (MATERIALIZED_VIEW, TABLE), MATERIALIZED_VIEW)
         payload.finish()
         if not (is_probe(table) and config.covers_glue_database(table.database)):
@@ -137,7 +138,7 @@ class SetupFunction:
             time_left,
         )
         with closing(sync), closing(access):
-            return probe.run(stage)
+            return prove(probe, stage)
 
     def _uninstall(self, payload: Section, time_left: TimeLeft) -> Reply:
         confirm, name = payload.optional_text("confirm"), self.runtime.config.name

@@ -110,12 +110,13 @@ def _prove(remote: Remote, database: str | None, location: str | None, report: J
         table.write("begin", FIRST_FILE)
         table.create()
         if proves(storage):
-            passes("measure", storage)
-            passes("combine", storage)
+            for stage in ("measure", "mask", "combine"):
+                passes(stage, storage)
         elif storage != TABLE and verdicts(findings)[Assumption.EXTERNAL_USAGE] == FAILS:
             findings.append(Finding("note", "Trying again with table storage.").to_json("live"))
             if passed := passes("clean", storage) and proves(TABLE):
-                passes("combine", TABLE)
+                for stage in ("mask", "combine"):
+                    passes(stage, TABLE)
             return [_table_advice(passed).to_json("live")]
         return []
 

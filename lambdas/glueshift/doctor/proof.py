@@ -1,0 +1,216 @@
+"""`doctor --live`: a scratch table and its child go through the code that serves every other.
+
+The command owns the table's files, and this function has no right on the lake. So the proof comes
+in stages, between which the command adds a file.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from glueshift.config.policy import MATERIALIZED_VIEW, Policy
+from glueshift.doctor.findings import Finding, fault, run_checks
+from glueshift.doctor.leaks import try_guarded, try_unguarded
+from glueshift.doctor.masked import prove_masks
+from glueshift.doctor.measures import measure
+from glueshift.doctor.probe import (
+    ALL_IDS,
+    BY_REGION,
+    REMEDY,
+    SECONDS,
+    Probe,
+    child_of,
+    cleaning_remedy,
+)
+from glueshift.doctor.verdicts import Assumption, version_in
+from glueshift.errors import GlueshiftError, PermanentError
+from glueshift.object_names import Relation
+from glueshift.protection import Restrictions
+from glueshift.row_filter import Parent, RowFilter
+from glueshift.warehouse.connection import Connection
+from glueshift.warehouse.inspection import inspect
+from glueshift.warehouse.sql import relation
+
+_FIRST_IDS = [1, 3]
+_PAIRS_RULE = '[[tables]]\nmatch = "*.*"\nrecord_type_columns = ["region", "code"]'
+
+
+def prove(probe: Probe, stage: str) -> dict[str, Any]:
+    probe.admin.set_timeout(SECONDS)
+    reply: dict[str, Any] = {"findings": run_checks({"live": lambda: STAGES[stage](probe)})}
+    if stage == "begin":
+        with suppress(GlueshiftError):
+            reply["version"] = version_in(probe.admin.run("probe_version")[0][0])
+    return reply
+
+
+def _begin(probe: Probe) -> Iterator[Finding]:
+    yield (listed := _catalog_query(probe))
+    if listed.level != "ok":
+        return
+    probe.serve(probe.policy)
+    with probe.reader("create_user") as reader:
+        probe.store.writing(lambda: probe.store.confer_role([probe.user]))
+        first = probe.sees(reader, [], "With no grant")
+        if first.level != "ok":
+            yield first
+            return
+        yield first.on(Assumption.LOCAL_USAGE)
+        if probe.storage == MATERIALIZED_VIEW:
+            what = "The reader needs no USAGE on the external schema."
+            yield Finding("ok", what).on(Assumption.EXTERNAL_USAGE)
+        probe.ask("grant", table=str(probe.table), record_types=["EU"], record_type_column="region")
+        yield probe.sees(reader, _FIRST_IDS, "After a grant")
+        # The sync user owns the view and can be granted nothing, so it is the other user.
+        yield probe.sees(probe.reconciler.connection, [], "As another user")
+        yield from _refusals(probe, reader)
+        yield _visible_locks(probe, reader)
+        yield try_unguarded(reader, probe.view)
+
+
+def _finish(probe: Probe) -> Iterator[Finding]:
+    with probe.reader("set_password") as reader:
+        probe.serve(probe.policy)
+        yield probe.sees(reader, ALL_IDS, "After a refresh")
+        yield from _guard(probe, reader)
+        switched = replace(probe.policy, sort_key=("id",))
+        yield probe.serves(reader, switched, "After a switch to a new copy", Assumption.VIEW_SWITCH)
+        probe.serve(
+            replace(probe.policy, restrictions=replace(BY_REGION, excluded=frozenset({"code"})))
+        )
+        yield probe.sees(reader, ALL_IDS, "After a change of columns")
+        probe.ask("revoke", table=str(probe.table))
+        yield probe.sees(reader, [], "After a revoke")
+    old_id = probe.user_id()
+    probe.drop_user()
+    with probe.reader("create_user"):
+        if probe.user_id() == old_id:
+            yield Finding(
+                "warning",
+                "A re-created user got the old id, and would inherit any grants left behind.",
+                "Run `glueshift offboard` before every DROP USER.",
+            ).on(Assumption.NEW_USER_ID)
+        else:
+            yield Finding("ok", "A dropped and re-created user gets a new id.").on(
+                Assumption.NEW_USER_ID
+            )
+
+
+def _guard(probe: Probe, reader: Connection) -> Iterator[Finding]:
+    guarded = replace(probe.policy, restrictions=replace(BY_REGION, guarded=True))
+    yield from _guards(probe, reader, guarded, "a guarded view", Assumption.GUARDED_JOIN)
+
+
+def _guards(
+    probe: Probe, reader: Connection, policy: Policy, view: str, assumption: Assumption
+) -> Iterator[Finding]:
+    yield (served := probe.serves(reader, policy, f"On {view}", assumption))
+    if served.level == "ok":
+        yield probe.sees(probe.reconciler.connection, [], f"As another user of {view}")
+        for finding in try_guarded(reader, probe.view, view):
+            yield finding.on(Assumption.GUARDED_CASE)
+
+
+def _combine(probe: Probe) -> Iterator[Finding]:
+    """A filter of two columns, and a child of the same rows that follows it by a text key."""
+    child = replace(probe, table=child_of(probe.table))
+    pairs = Restrictions(RowFilter.of("region", "code"))
+    follows = Restrictions(RowFilter(("code",), Parent(probe.table, "code")))
+    own = replace(probe.policy, restrictions=pairs, followed=frozenset({"code"}))
+    childs = replace(probe.policy, restrictions=follows)
+    tables = (
+        (probe, own, "a table with two filter columns", Assumption.SEVERAL_COLUMNS),
+        (child, childs, "a child table", Assumption.CHILD_TABLE),
+    )
+
+    def grant(*any_of: str, **where: str) -> None:
+        values = {name: [value] for name, value in where.items()}
+        probe.ask("grant", _PAIRS_RULE, table=str(probe.table), where=values, any=[*any_of])
+
+    def both_show(ids: list[int], when: str, to: Connection) -> Iterator[Finding]:
+        for each, _, what, assumption in tables:
+            yield each.sees(to, ids, f"{when}, on {what}", assumption)
+
+    with probe.reader("set_password") as reader:
+        probe.store.writing(lambda: probe.store.confer_role([probe.user]))
+        for each, policy, what, assumption in tables:
+            yield (served := each.serves(reader, policy, f"On {what}", assumption, []))
+            if served.level != "ok":
+                return
+        # Row 3 is (EU, 3), which these two must not add up to.
+        grant(region="EU", code="1")
+        grant(region="US", code="3")
+        yield from both_show([1], "After two grants", reader)
+        grant("code", region="EU")
+        yield from both_show(ALL_IDS, "After a grant of any value", reader)
+        yield from both_show([], "As another user", probe.reconciler.connection)
+        for each, policy, what, assumption in tables:
+            # The sort key makes a new copy, so the child's key view is replaced under it.
+            guarded = replace(policy.restrictions, guarded=True)
+            rebuilt = replace(policy, restrictions=guarded, sort_key=("id",))
+            yield from _guards(each, reader, rebuilt, f"the guarded view of {what}", assumption)
+        probe.ask("revoke", table=str(probe.table))
+        yield from both_show([], "After a revoke", reader)
+
+
+def _catalog_query(probe: Probe) -> Finding:
+    try:
+        inspect(probe.reconciler.connection, probe.table)
+    except PermanentError as error:
+        found = fault(f"The catalog query fails. {error}", remedy=REMEDY)
+    else:
+        found = Finding("ok", "The catalog query runs.")
+    return found.on(Assumption.CATALOG_QUERY)
+
+
+def _visible_locks(probe: Probe, reader: Connection) -> Finding:
+    with reader.transaction():
+        reader.run("probe_rows", relation=probe.view)
+        locked = {Relation(*row) for row in probe.reconciler.connection.run("locked_relations")}
+    seen = probe.config.names.view(probe.table) in locked
+    what = f"The sync user {'sees' if seen else 'cannot see'} which views are being read."
+    return Finding("ok" if seen else "note", what).on(Assumption.VISIBLE_LOCKS)
+
+
+def _refusals(probe: Probe, reader: Connection) -> Iterator[Finding]:
+    names = probe.config.names
+    copy = Relation(names.data_schema, str(probe.copy().name))
+    for what, at in {
+        "the copy": copy,
+        "the external schema": Relation(names.external_schema(probe.table.database), probe.user),
+        "the permissions table": Relation(names.control_schema, "grants"),
+    }.items():
+        try:
+            reader.run("doctor_read_one", relation=relation(at))
+        except PermanentError as error:
+            if "permission denied" not in str(error).lower():
+                raise  # any other error proves nothing
+            yield Finding("ok", f"The reader is refused on {what}.")
+        else:
+            yield fault(f"The reader can read {what}.", remedy=REMEDY)
+    # The schema may have been all that refused.
+    if probe.admin.run("probe_may_select", probe.user, relation(copy))[0][0]:
+        yield fault("The reader is given SELECT on a new copy.", remedy=REMEDY)
+
+
+def _clean(probe: Probe) -> Iterator[Finding]:
+    clean, child = True, replace(probe, table=child_of(probe.table))
+    for step in (probe.drop_user, child.remove, probe.remove):
+        try:
+            step()
+        except GlueshiftError as error:
+            clean = False
+            yield fault(f"Cannot clean up. {error}", remedy=cleaning_remedy(probe.table))
+    if clean:
+        yield Finding("ok", "The user, its grants, the views and the copies are removed.")
+
+
+STAGES: dict[str, Callable[[Probe], Iterator[Finding]]] = {
+    "begin": _begin,
+    "finish": _finish,
+    "measure": measure,
+    "mask": prove_masks,
+    "combine": _combine,
+    "clean": _clean,
+}
