@@ -26,6 +26,7 @@ from glueshift.access.model import (
     spell_time,
 )
 from glueshift.access.reach import memberships, reach
+from glueshift.access.replay import replay
 from glueshift.access.store import Store
 from glueshift.access.visibility import (
     NO_VIEW,
@@ -34,7 +35,6 @@ from glueshift.access.visibility import (
     Statuses,
     View,
     ViewFault,
-    replay,
     status_json,
 )
 from glueshift.errors import InvalidInputError

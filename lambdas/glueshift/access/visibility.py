@@ -1,7 +1,6 @@
 """What grants show of a table: the views' filter again, in Python, for `explain` and `audit`."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -11,22 +10,14 @@ from typing import Literal, NamedTuple
 from glueshift.access.model import (
     ALL_ROWS,
     AllRows,
-    AuditEntry,
     Combination,
     Grant,
-    Granted,
-    GrantKey,
-    Group,
     Holder,
-    Joined,
-    Left,
     Membership,
     RecordType,
-    Revoked,
     Rows,
     Scope,
     Unmask,
-    User,
     Users,
     spell_time,
 )
@@ -259,35 +250,6 @@ def _ended(membership: Membership, at: datetime) -> Status | None:
         why = f"the membership of {membership.group.name!r} expired at {spell_time(end)}"
         return Status("expired", why)
     return None
-
-
-def replay(
-    log: Iterable[AuditEntry], counts: Callable[[Grant], bool], at: datetime
-) -> dict[User, list[list[Grant]]]:
-    """Each reader's grants that count at the end of the log: their own list, and each group's.
-
-    A user who holds only unmasks is no reader.
-    """
-    grants: dict[GrantKey, Grant] = {}
-    members: dict[Group, set[User]] = defaultdict(set)
-    for entry in log:
-        match entry:
-            case Granted(grant):
-                grants[grant.key] = grant
-            case Revoked(grant):
-                grants.pop(grant.key, None)
-            case Joined(membership) if not _ended(membership, at):
-                members[membership.group].add(membership.user)
-            case Joined(membership) | Left(membership):
-                members[membership.group].discard(membership.user)
-    by_holder: dict[Holder, list[Grant]] = defaultdict(list)
-    for grant in filter(counts, grants.values()):
-        by_holder[grant.holder].append(grant)
-    held: dict[User, list[list[Grant]]] = defaultdict(list)
-    for holder, its in by_holder.items():
-        for user in members[holder] if isinstance(holder, Group) else [holder]:
-            held[user].append(its)
-    return {u: its for u, its in held.items() if not all(g.unmask for one in its for g in one)}
 
 
 def _rows(active: Sequence[Grant]) -> RowsJson:
