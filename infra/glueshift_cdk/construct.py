@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from aws_cdk import CustomResource, Duration
+from aws_cdk import Annotations, CustomResource, Duration
 from aws_cdk import aws_ec2 as ec2
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
@@ -13,6 +13,7 @@ from glueshift.config import Config
 from glueshift.config.deploy import Redshift
 from glueshift.config.limits import check_deployable, check_policy_size
 from glueshift.config.lock import LOCK_FILE
+from glueshift.config.side_doors import side_doors
 from glueshift.errors import InvalidInputError
 from glueshift.warehouse.migrations import latest_version
 from glueshift_cdk import rights, sources
@@ -25,6 +26,7 @@ from glueshift_cdk.policy_size import policy_size
 from glueshift_cdk.triggers import Triggers
 from glueshift_cdk.work import SYNC_TIMEOUT_SECONDS, Work
 
+SIDE_DOOR_WARNING = "glueshift:hiddenColumnIsReadable"
 _SETUP_TIMEOUT_SECONDS = 300
 
 
@@ -55,6 +57,8 @@ class Glueshift(Construct):
         self._redshift = redshift = require_redshift(config)
         check_deployable(config, redshift)
         _require_lock(config)
+        for warning in side_doors(config):
+            Annotations.of(self).add_warning_v2(SIDE_DOOR_WARNING, warning)
         placement = Placement(
             self,
             "Network",

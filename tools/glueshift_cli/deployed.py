@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from glueshift.access.audience import Audience
 from glueshift.config import Config, parse_config
 from glueshift.config.lock import Lock
 from glueshift.errors import GlueshiftError
@@ -56,6 +57,11 @@ class Deployed:
             for target, rows in zip(targets, answers, strict=False):
                 yield existing_in(rows, target.names, target.table)
             targets = targets[len(answers) :]
+
+    def audience(self) -> Audience | None:
+        if self._remote is None:
+            return None
+        return Audience.from_rows(self._remote.collect("rows", action="audience")["rows"])
 
     def grants(self) -> list[Json]:
         return self._remote.collect("grants", action="list")["grants"] if self._remote else []

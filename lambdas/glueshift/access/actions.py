@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Concatenate, ParamSpec
 
-from glueshift.access import bulk, changes, grant_lists, groups, mirror, reports, requests
+from glueshift.access import audience, bulk, changes, grant_lists, groups, mirror, reports, requests
 from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_time
 from glueshift.access.origins import Origin
 from glueshift.access.store import Store
@@ -138,6 +138,10 @@ def _group_list(payload: Section, run: _Runner) -> Reply:
     return run.read(reports.groups, selection, read_cursor(payload))
 
 
+def _audience(payload: Section, run: _Runner) -> Reply:
+    return run.read(audience.report, read_cursor(payload))
+
+
 def _explain(payload: Section, run: _Runner) -> Reply:
     user = requests.read_name(payload, "user")
     return run.read(reports.explain, user, payload.parsed("table", TableName.parse))
@@ -171,6 +175,7 @@ _ACTIONS: dict[str, Callable[[Section, _Runner], Reply]] = {
     "group_list": _group_list,
     "plan": partial(_plan, _grant_list),
     "group_plan": partial(_plan, _member_list),
+    "audience": _audience,
     "explain": _explain,
     "audit": _audit,
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from glueshift.aws import NotFoundError, aws_errors
 from glueshift.catalog.links import unlisted_links
+from glueshift.config.side_doors import side_doors
 from glueshift.doctor.findings import Finding, fault, run_checks
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
@@ -51,6 +52,7 @@ class Pipeline:
                 "dead letters": self._dead_letters,
                 "sweep": self._sweep,
                 "tables": self._tables,
+                "hidden columns": self._side_doors,
             }
         )
         views = {e.view: str(e.name) for e in self._entries if e.view and not e.pending}
@@ -137,6 +139,10 @@ class Pipeline:
             )
         for problem in json.loads(notes.get("problems", "[]")):
             yield fault(problem, remedy="Fix that, then run `glueshift sync`.")
+
+    def _side_doors(self) -> list[Finding]:
+        tables = (entry.name for entry in self._entries if entry.view)
+        return [Finding("warning", what) for what in side_doors(self.targets.config, tables)]
 
     def _tables(self) -> Iterator[Finding]:
         for entry in self._entries:

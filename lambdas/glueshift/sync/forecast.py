@@ -9,6 +9,7 @@ from glueshift.catalog.lookup import SourceTable
 from glueshift.catalog.needs import data_access_warning
 from glueshift.catalog.router import Catalog
 from glueshift.config import Config
+from glueshift.config.side_doors import side_doors
 from glueshift.errors import GlueshiftError
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import Serve, State
@@ -38,6 +39,8 @@ class Outcome:
     sql: tuple[str, ...] = ()
     protection: Protection | None = None  # what its view would enforce; None: as it does now
     before: Protection = CLOSED  # what it enforces now, where that would change
+    serving: bool = False  # its view would have a copy to give rows from
+    interrupted: bool = False  # open before and after, but closed while its new copy is built
 
 
 class Forecast:
@@ -74,6 +77,7 @@ class Forecast:
             self.warnings += unmatched(
                 self._config, [*listed, *self._entries], lambda some: pool.map(self._source, some)
             )
+        self.warnings += side_doors(self._config, names)
         inspected = self._inspect([target for target, _ in changing])
         for (target, fresh), existing in zip(changing, inspected, strict=True):
             outcomes.append(self._outcome(target, existing, fresh))
@@ -109,16 +113,16 @@ class Forecast:
             self._entries.get(name, Entry(name)),
             policy_stamp(self._config, name, version),
         )
-        as_it_is = Outcome(
-            name, "skip" if entry.state == State.SKIPPED else "none", entry.state, entry.reason
-        )
+        action: Action = "skip" if entry.state == State.SKIPPED else "none"
+        serving = bool(entry.view) and not entry.empty
+        as_it_is = Outcome(name, action, entry.state, entry.reason, serving=serving)
         current = (entry.version, entry.policy) == (version, stamp)
         if current and not (entry.pending or entry.is_due(self._now)):
             return as_it_is
         try:
             target, found = self._targets.look(entry, self._now)
         except GlueshiftError as error:
-            return Outcome(name, "skip", State.FAILED, str(error))
+            return Outcome(name, "skip", State.FAILED, str(error), serving=serving)
         self._sources[name] = target.source
         attempt = Attempt(self._now, entry.wanted).having_read(target, found)
         if triage(entry, target, attempt) != "work":
@@ -157,12 +161,21 @@ class Forecast:
             rendered = [*self._renderer.history(step, self._now), *self._renderer.statements(step)]
             statements = list(map(_shown, rendered))
             sql += statements if len(statements) == 1 else ["BEGIN", *statements, "COMMIT"]
-            if isinstance(step, Publish) and not step.superseded and existing.views:
+            if isinstance(step, Publish) and not step.superseded:
                 protection = step.comment.protection
         reason = " ".join(filter(None, [planned.cause, planned.reason])) or None
-        before = next((v.comment.protection for v in existing.views if v.comment), CLOSED)
+        recorded = (view.comment.protection for view in existing.views if view.comment)
+        before = next((one for one in recorded if one.rows), CLOSED)
         return Outcome(
-            target.table, planned.action, planned.state, reason, tuple(sql), protection, before
+            target.table,
+            planned.action,
+            planned.state,
+            reason,
+            tuple(sql),
+            protection,
+            before,
+            planned.serving,
+            bool(before.rows) and planned.serving and not planned.serving_meanwhile,
         )
 
 

@@ -10,7 +10,7 @@ import click
 
 from glueshift.catalog.router import Catalog
 from glueshift.config import Config, load_config
-from glueshift.errors import InvalidInputError
+from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.planning.desired import State
 from glueshift.sync.forecast import Forecast, Outcome
 from glueshift_cli.access_forecast import AccessForecast
@@ -33,6 +33,7 @@ from glueshift_cli.output import (
     progress,
     say,
 )
+from glueshift_cli.reader_diff import Difference, ReaderDiff, changes_a_view, lines
 from glueshift_cli.remote import Json, NotDeployedError, Remote
 
 # A line break inside quotes is part of a name, and does not start a line.
@@ -46,7 +47,7 @@ _SQL_LINE = re.compile(r"""(?:"[^"]*"|'[^']*'|.)+""")
 @json_option
 @target_options
 def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> None:
-    """Show what a sync would do. Changes nothing.
+    """Show what a sync would do, and what readers would notice. Changes nothing.
 
     It uses the deployed configuration, or ./glueshift.toml before the first deploy, and reads the
     catalog with your own credentials.
@@ -59,14 +60,28 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
     access = AccessForecast(config, outcomes, deployed.grants)
     dormant, let_in = access.going_dormant(), access.let_in()
     warnings = forecast.warnings + (_local_changes(config) if remote and not file else [])
+    differences = _differences(outcomes, deployed, warnings)
+    unfiltered = [
+        str(o.table)
+        for o in outcomes
+        if o.serving and not config.policy(o.table).restrictions.rows.columns
+    ]
     if as_json:
         tables = list(map(_as_json, outcomes))
         print_json(
-            {"tables": tables, "warnings": warnings, "dormant_grants": dormant, "let_in": let_in}
+            {
+                "tables": tables,
+                "warnings": warnings,
+                "dormant_grants": dormant,
+                "let_in": let_in,
+                "reader_changes": [vars(one) | {"table": str(one.table)} for one in differences],
+                "unfiltered": unfiltered,
+            }
         )
     else:
         say(f"Plan for {origin}.")
         _print(outcomes, with_sql)
+        _print_for_readers(differences, unfiltered)
         for warning in warnings:
             say(f"Warning: {warning}")
         for grant in dormant:
@@ -77,7 +92,8 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
                 f"and so let in: {describe_grant(grant)}"
             )
     # New rows, and a table that stays skipped, are no difference that anyone has to review.
-    if exit_code and any(o.action not in ("none", "skip", "refresh") for o in outcomes):
+    acts = any(o.action not in ("none", "skip", "refresh") for o in outcomes)
+    if exit_code and (acts or differences):
         click.get_current_context().exit(DIFFERS)
 
 
@@ -98,6 +114,20 @@ def _subject(file: Path | None) -> tuple[Config, Remote | None, str]:
     return config or deployed, remote, f"{origin} {remote.deployment}"
 
 
+def _differences(
+    outcomes: list[Outcome], deployed: Deployed, warnings: list[str]
+) -> list[Difference]:
+    """A caller who may not ask who holds what still gets the changes, with a warning."""
+    if not any(map(changes_a_view, outcomes)):
+        return []
+    try:
+        audience = deployed.audience()
+    except GlueshiftError as error:
+        audience = None
+        warnings.append(f"Cannot count readers, or follow a change down to child tables. {error}")
+    return ReaderDiff(outcomes, audience).differences()
+
+
 def _local_changes(deployed: Config) -> list[str]:
     """Someone who has just edited the file would take the plan to be for their edit."""
     if not DEFAULT_CONFIG.exists():
@@ -106,7 +136,8 @@ def _local_changes(deployed: Config) -> list[str]:
         local = load_config(DEFAULT_CONFIG)
     except InvalidInputError as error:
         return [f"This plan is for the deployed configuration, not for ./{DEFAULT_CONFIG}. {error}"]
-    if local.name != deployed.name or replace(local, text=deployed.text) == deployed:
+    lock = local.lock if local.sync.review else deployed.lock
+    if local.name != deployed.name or replace(local, text=deployed.text, lock=lock) == deployed:
         return []
     return [
         f"./{DEFAULT_CONFIG} differs from the deployed configuration, which this plan is for. "
@@ -142,6 +173,18 @@ def _print(outcomes: list[Outcome], with_sql: bool) -> None:
         totals.append(f"{failed:,} still failed")
     totals.append(f"{counts['none'] - failed:,} unchanged")
     say(f"{counted(len(outcomes), 'table')}: {', '.join(totals)}.")
+
+
+def _print_for_readers(differences: list[Difference], unfiltered: list[str]) -> None:
+    if differences:
+        say("For readers:")
+    for line in lines(differences):
+        say(f"  {line}")
+    if unfiltered:
+        say(
+            f"No rule filters the rows of {counted(len(unfiltered), 'table')}, so a reader gets "
+            f"all or none: {', '.join(unfiltered)}"
+        )
 
 
 COMMANDS = (plan,)

@@ -1,0 +1,172 @@
+"""What a planned sync would change for readers: tables that open or close, and their columns."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from glueshift.access.audience import Audience, UserSet
+from glueshift.access.visibility import NO_VIEW, View, ViewFault
+from glueshift.masks import Mask, Masking
+from glueshift.protection import CLOSED, Protection
+from glueshift.sync.forecast import Outcome
+from glueshift.table_names import TableName
+from glueshift.text import counted
+
+Kind = Literal[
+    "opens",
+    "closes",
+    "closes_briefly",
+    "gains_readers",
+    "loses_readers",
+    "appears",
+    "goes",
+    "masked",
+    "unmasked",
+    "remasked",
+]
+
+_WORDING: dict[Kind, str] = {
+    "opens": "+ {table} opens",
+    "closes": "- {table} closes",
+    "closes_briefly": "! {table} closes until a new copy is built",
+    "gains_readers": "+ {table} opens",
+    "loses_readers": "- {table} closes",
+    "appears": "+ {table}: {column} appears{as_mask}",
+    "goes": "- {table}: {column} goes",
+    "masked": "- {table}: {column} is masked as {mask}",
+    "unmasked": "+ {table}: {column} loses its mask ({old_mask})",
+    "remasked": "~ {table}: {column} changes its mask from {old_mask} to {mask}",
+}
+_NOBODY = Audience({}, {})
+
+
+@dataclass(frozen=True)
+class Difference:
+    table: TableName
+    change: Kind
+    readers: int | None  # those whom it affects; None: not counted
+    column: str | None = None
+    mask: Mask | None = None
+    old_mask: Mask | None = None
+    in_clear: int | None = None  # of a column that has a mask: the readers who hold its unmask
+
+    def __str__(self) -> str:
+        as_mask = f", masked as {self.mask}" if self.mask else ""
+        text = _WORDING[self.change].format(as_mask=as_mask, **vars(self))
+        if self.readers is None:
+            return text
+        noun = "more reader" if self.change == "gains_readers" else "reader"
+        text += f", for {counted(self.readers, noun)}"
+        if self.change == "loses_readers":
+            text += " whose grants would not count"
+        return text + (f" ({self.in_clear:,} with an unmask)" if self.in_clear else "")
+
+
+def changes_a_view(outcome: Outcome) -> bool:
+    return outcome.protection is not None and (
+        outcome.interrupted or _face(outcome.before) != _face(outcome.protection)
+    )
+
+
+def _face(protection: Protection) -> object:
+    return protection.rows, set(protection.shown), protection.masked, protection.offers
+
+
+class ReaderDiff:
+    """Without `audience` it counts no readers, and so cannot follow a change down to a child."""
+
+    def __init__(self, outcomes: list[Outcome], audience: Audience | None) -> None:
+        self._outcomes, self._counting = outcomes, audience is not None
+        self._audience = audience or _NOBODY
+        self._before, self._meanwhile, self._after = (dict(self._audience.views) for _ in range(3))
+        for outcome in outcomes:
+            if outcome.protection is not None:
+                table, faults = outcome.table, self._before.get(outcome.table, NO_VIEW).faults
+                lasting = tuple(f for f in faults if f is ViewFault.CLOSED_BY_COMMAND)
+                withheld = tuple(f for f in faults if f is ViewFault.CLOSED_BY_DEPLOY)
+                self._before[table] = _view(outcome.before, lasting + withheld)
+                self._after[table] = _view(outcome.protection, lasting)
+                self._meanwhile[table] = NO_VIEW if outcome.interrupted else self._after[table]
+
+    def differences(self) -> list[Difference]:
+        return [found for outcome in self._outcomes for found in self._of(outcome)]
+
+    def _of(self, outcome: Outcome) -> Iterator[Difference]:
+        table = outcome.table
+        before, meanwhile, after = (
+            self._audience.readers(table, views)
+            for views in (self._before, self._meanwhile, self._after)
+        )
+        old, new = (outcome.before, outcome.protection) if outcome.protection else (CLOSED, CLOSED)
+        if old.rows and not new.rows:
+            yield Difference(table, "closes", self._count(before))
+            return
+        if new.rows and not old.rows:
+            yield Difference(table, "opens", self._count(after))
+        else:
+            if (waiting := before & after & ~meanwhile) or outcome.interrupted:
+                yield Difference(table, "closes_briefly", self._count(waiting))
+            if lost := before & ~after:
+                yield Difference(table, "loses_readers", self._count(lost))
+            if gained := after & ~before:
+                yield Difference(table, "gains_readers", self._count(gained))
+        was, will_be = _columns(old), _columns(new)
+        for column, masking in will_be.items():
+            if column not in was or was[column] != masking:
+                yield self._column(table, column, was, masking, after)
+        for column in was:
+            if column not in will_be:
+                yield Difference(table, "goes", self._count(before), column)
+
+    def _column(
+        self,
+        table: TableName,
+        column: str,
+        was: Mapping[str, Masking | None],
+        new: Masking | None,
+        readers: UserSet,
+    ) -> Difference:
+        old = was.get(column)
+        had_clear, has_clear = (
+            self._audience.unmasked(table, masking, readers) if masking else readers
+            for masking in (old, new)
+        )
+        kind: Kind = "appears"
+        if column in was:
+            kind = "remasked" if old and new else "masked" if new else "unmasked"
+            same_mask = old and new and old.mask is new.mask  # under other names
+            readers &= had_clear ^ has_clear if same_mask else ~(had_clear & has_clear)
+        return Difference(
+            table,
+            kind,
+            self._count(readers),
+            column,
+            new.mask if new else None,
+            old.mask if old else None,
+            self._count(has_clear) if new else None,
+        )
+
+    def _count(self, users: UserSet) -> int | None:
+        return users.bit_count() if self._counting else None
+
+
+def lines(differences: list[Difference]) -> Iterator[str]:
+    """A table that opens has its columns on one line."""
+    opening: dict[TableName, list[str]] = {d.table: [] for d in differences if d.change == "opens"}
+    for one in differences:
+        if one.column and one.table in opening:
+            opening[one.table].append(one.column + (f" (masked as {one.mask})" if one.mask else ""))
+    for one in differences:
+        if one.change == "opens":
+            yield f"{one}: {', '.join(opening[one.table])}"
+        elif one.table not in opening:
+            yield str(one)
+
+
+def _view(protection: Protection, faults: tuple[ViewFault, ...]) -> View:
+    return View(protection, faults) if protection.rows else NO_VIEW
+
+
+def _columns(protection: Protection) -> dict[str, Masking | None]:
+    masked = protection.masked
+    return {name: masked.get(name) for name in protection.shown}
