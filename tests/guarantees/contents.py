@@ -65,6 +65,20 @@ class Contents:
     def kinds(self):
         return {"id": "bigint"} | {name: one.kind for name, one in self.fields.items()}
 
+    @property
+    def scalars(self):
+        """The type of each label that a view could show."""
+        kinds = self.kinds
+        if kinds.get(PERSON) == STRUCT:
+            del kinds[PERSON]
+            kinds[f"{PERSON}.city"] = "string"
+        return kinds
+
+    def took_over(self, name):
+        """Was the field renamed, and has its name also meant another?"""
+        one = self.fields.get(name)
+        return bool(one) and len(one.names) > 1 and len(self.bearers[name]) > 1
+
     @cached_property
     def stored(self):
         """The rows as the files hold them."""
@@ -85,6 +99,10 @@ class Contents:
     @staticmethod
     def serial_of(row):
         return row["id"] // 10
+
+    @staticmethod
+    def serial_of_mark(mark):
+        return int(mark[1:5])
 
     def marks_outside(self, labels):
         for n in range(_ROWS):

@@ -7,6 +7,17 @@ from dataclasses import dataclass, field
 ALL_ROWS = frozenset()
 ANY = None  # as a condition's value
 FOREVER = float("inf")
+EVERY_TABLE = "sales.*"
+_UNMASK = "(unmask)"  # in place of a column, so no row meets it
+
+
+def unmask_of(name):
+    return frozenset({(_UNMASK, name)})
+
+
+def unmasked(held):
+    """The names that these grants unmask."""
+    return {name for conditions in held for column, name in conditions if column == _UNMASK}
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,7 @@ class Grants:
     now: float = 0
     expiries: dict[tuple, float] = field(default_factory=dict)  # by (holder, table, conditions)
     members: dict[Group, dict[User, float]] = field(default_factory=lambda: defaultdict(dict))
+    departed: set[str] = field(default_factory=set)  # the logins that no mirror lets in
 
     def expired(self):
         return [key for key, expiry in self.expiries.items() if expiry <= self.now]
@@ -85,13 +97,20 @@ class Grants:
         """A user who is given something joins everyone at once, under their present name."""
         if isinstance(holder, User):
             self.members[EVERYONE][holder] = FOREVER
+            self.departed.discard(holder.login)
+
+    def offboard(self, user):
+        self.expiries = {key: end for key, end in self.expiries.items() if not user.covers(key[0])}
+        for group in self.members:
+            self.leave(user, group)
+        self.departed.add(user.login)
 
     def leave(self, user, group):
         members = self.members[group]
         self.members[group] = {one: end for one, end in members.items() if not user.covers(one)}
 
     def mirror(self, holder, users):
-        self.members[holder] = dict.fromkeys(users, FOREVER)
+        self.members[holder] = {user: FOREVER for user in users if user.login not in self.departed}
 
     def granting(self, table):
         """The holders that have a grant on the table which has not expired."""
@@ -106,5 +125,5 @@ class Grants:
         return [
             conditions
             for (holder, of, conditions), expiry in self.expiries.items()
-            if holder in holders and of == table and expiry > self.now
+            if holder in holders and of in (table, EVERY_TABLE) and expiry > self.now
         ]

@@ -11,15 +11,27 @@ import os
 import random
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 
 from tests.guarantees.contents import FILTERS
-from tests.guarantees.grants import ALL_ROWS, EVERYONE
-from tests.guarantees.machine import access, checks, deploys, lake, machinery, roles, sessions
-from tests.guarantees.machine.history import AUDITOR, DB_GROUP, GROUP, ROLE, STEPS, History
-from tests.guarantees.model import Follows, Policy
+from tests.guarantees.grants import ALL_ROWS, EVERY_TABLE, EVERYONE, unmask_of
+from tests.guarantees.machine import (
+    access,
+    checks,
+    deploys,
+    lake,
+    machinery,
+    masks,
+    review,
+    roles,
+    sessions,
+)
+from tests.guarantees.machine.history import AUDITOR, DB_GROUP, GROUP, ROLE, STEPS, TERM, History
+from tests.guarantees.policy import Follows, Policy
 from tests.world import World
 
-ACTORS = (access, deploys, lake, machinery, roles, sessions)  # importing one declares its steps
+# Importing one declares its steps.
+ACTORS = (access, deploys, lake, machinery, masks, review, roles, sessions)
 LENGTH = 60
 HISTORIES = -(-int(os.environ.get("GLUESHIFT_STEPS", "180")) // LENGTH)
 SPARE_HISTORIES = 8  # run only while something has yet to happen
@@ -31,6 +43,13 @@ OPENINGS = (
     (Policy(columns=FILTERS), Policy(follows=Follows("orders", "dept", "dept")), ROLE),
     (Policy(follows=Follows("returns", "dept", "dept")), Policy(), DB_GROUP),
     (Policy(), Policy(columns=FILTERS), EVERYONE),
+)
+# And these, for both tables.
+COLUMN_RULES = (
+    {"masks": {"ssn": "last4", "person.city": "hash"}, "excluded": frozenset(), "review": 1},
+    {"masks": {"note": "hash", "person.city": "email"}},
+    {"masks": {"ssn": "hash", "dept": "null"}, "excluded": frozenset()},
+    {"review": 1},
 )
 
 MUST_HAPPEN = (
@@ -58,22 +77,36 @@ MUST_HAPPEN = (
     "checks of a grant to db_group",
     "checks of a grant to everyone",
     "checks of a mirror that lags",
+    "checks of the mask null",
+    "checks of the mask hash",
+    "checks of the mask last4",
+    "checks of an unmask",
+    "checks of an expired unmask",
+    "checks of a renamed masked column",
+    "checks of a column that waits",
     "explanations of a child",
     "explanations of a combination",
 )
 
 
-def _begin(h, opening):
+def _begin(h, opening, column_rules):
     *policies, third = opening
     for table, policy in zip(h.tables, policies, strict=True):
-        table.policy = policy
+        table.policy = replace(policy, lock=lake.first_contents(table).scalars, **column_rules)
     deploys.create_stack(h)
+    control = h.world.deployment.config.names.control_schema
+    ((hash_key,),) = h.readers.run(None, f"SELECT secret FROM {control}.hash_key")
+    h.world.ask("grant", user=AUDITOR, table=EVERY_TABLE, unmask=list(masks.MASKABLE))
+    for name in masks.MASKABLE:
+        h.grants.grant((h.users[AUDITOR], EVERY_TABLE, unmask_of(name)))
     h.readers.run(None, f"CREATE SCHEMA reports AUTHORIZATION {AUDITOR}")
     h.readers.run(None, "GRANT USAGE ON SCHEMA reports TO PUBLIC")
     access.join(h, h.users["bo"])
     roles.create(h)
     for table in h.tables:
+        table.hash_key = hash_key
         lake.create(h, table, "delivered")
+        access.give(h, GROUP, table, unmask_of("ssn"), TERM)
         access.give(h, h.users[AUDITOR], table, ALL_ROWS)
         for holder, value in ((h.users["ana"], "1"), (GROUP, "2"), (third, "3")):
             if not table.policy.follows:
@@ -101,7 +134,7 @@ def _name(step):
 
 
 def _live(h, steps, seed, turn):
-    _begin(h, OPENINGS[turn % len(OPENINGS)])
+    _begin(h, OPENINGS[turn % len(OPENINGS)], COLUMN_RULES[turn % len(COLUMN_RULES)])
     # A deck outlasts a history, so the next one plays the same deck from its other end.
     deck = _shuffled(random.Random(f"{seed} deck {turn // 2}"))[:: -1 if turn % 2 else 1]
     for number in range(1, LENGTH + 1):

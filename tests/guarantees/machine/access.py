@@ -7,14 +7,13 @@ import pytest
 from glueshift.errors import InvalidInputError
 from glueshift.text import iso_time
 from tests.guarantees.contents import FILTERS
-from tests.guarantees.grants import ALL_ROWS, ANY, FOREVER, User
-from tests.guarantees.machine.history import GROUP, MIRRORED, step
+from tests.guarantees.grants import ALL_ROWS, ANY, EVERY_TABLE, FOREVER, User, unmasked
+from tests.guarantees.machine.history import GROUP, MIRRORED, TERM, step
 
-_TERM = 1800
 _VALUES = ("1", "2", "3", None)  # None: all rows, or for a revoke whatever is held
 
 
-def _holder(h):
+def some_holder(h):
     return h.pick([h.some_user(), h.some_user(), GROUP, h.pick(MIRRORED)])
 
 
@@ -42,25 +41,32 @@ def conditions_for(table, value):
 @step(3)
 def grant(h):
     table = h.pick(h.tables)
-    give(h, _holder(h), table, _conditions(h, table), h.pick([None, None, FOREVER]))
+    give(h, some_holder(h), table, _conditions(h, table), h.pick([None, None, FOREVER]))
 
 
 @step(2)
 def grant_for_a_while(h):
     table = h.pick(h.tables)
-    give(h, _holder(h), table, _conditions(h, table), h.grants.now + _TERM)
+    give(h, some_holder(h), table, _conditions(h, table), h.grants.now + TERM)
 
 
 @step(1, when=lambda h: h.grants.expired())
 def grant_after_expiry(h):
     holder, name, conditions = h.pick(h.grants.expired())
-    give(h, holder, next(table for table in h.tables if str(table) == name), conditions)
+    give(h, holder, next((t for t in h.tables if str(t) == name), EVERY_TABLE), conditions)
+
+
+@step(1)
+def grant_on_every_table(h):
+    value = h.pick(_VALUES)
+    conditions = frozenset({(h.pick(FILTERS), value)}) if value else ALL_ROWS
+    give(h, some_holder(h), EVERY_TABLE, conditions, h.pick([FOREVER, h.grants.now + TERM]))
 
 
 @step(2)
 def grant_combinations(h):
     """Two, which must not open what lies between them. Other tables refuse them."""
-    holder = _holder(h)
+    holder = some_holder(h)
     table = h.pick([table for table in h.tables if len(table.policy.columns) > 1] or h.tables)
     for _ in range(2):
         give(h, holder, table, _combination(h, FILTERS))
@@ -77,7 +83,7 @@ def give(h, holder, table, conditions, expiry=None):
         holder = h.users[holder.login]
     key = (holder, str(table), conditions)
     payload = holder.payload | {"table": str(table)} | _rows(conditions) | _term(h, expiry)
-    if not table.policy.takes(conditions):
+    if table != EVERY_TABLE and not table.policy.takes(conditions):
         h.note("grants that do not fit", payload)
         with pytest.raises(InvalidInputError, match=r"follows|filter|named too"):
             h.world.ask("grant", **payload)
@@ -94,6 +100,8 @@ def give(h, holder, table, conditions, expiry=None):
 
 
 def _rows(conditions):
+    if names := unmasked([conditions]):
+        return {"unmask": sorted(names)}
     if len(conditions) > 1:
         cells = sorted(conditions)
         anything = [column for column, value in cells if value is ANY]
@@ -116,7 +124,11 @@ def _term(h, expiry):
 @step(3)
 def revoke(h):
     """A record type is taken from every column that it was granted for, but from no combination."""
-    holder, table, value = _holder(h), str(h.pick(h.tables)), h.pick([*_VALUES, None])
+    holder, table, value = (
+        some_holder(h),
+        str(h.pick([*h.tables, *h.tables, EVERY_TABLE])),
+        h.pick([*_VALUES, None]),
+    )
     h.note("revokes", holder, table, value)
     rows = {"record_types": [value]} if value else {}
     removed = h.grants.revoke(holder, table, lambda c: not value or [*dict(c).values()] == [value])
@@ -133,7 +145,10 @@ def _combinations(h):
 
 @step(1, when=_combinations)
 def revoke_combination(h):
-    holder, table, conditions = h.pick(_combinations(h))
+    take(h, *h.pick(_combinations(h)))
+
+
+def take(h, holder, table, conditions):
     if isinstance(holder, User):
         holder = h.users[holder.login]
     h.note("revokes", holder, table, sorted(conditions))
@@ -148,7 +163,7 @@ def join_group(h):
 
 @step(1)
 def join_group_for_a_while(h):
-    join(h, h.some_user(), h.grants.now + _TERM)
+    join(h, h.some_user(), h.grants.now + TERM)
 
 
 def join(h, user, expiry=None):
@@ -162,6 +177,13 @@ def leave_group(h):
     h.note("members removed", user := h.some_user())
     h.world.ask("group_remove", group=GROUP.name, users=[user.name])
     h.grants.leave(user, GROUP)
+
+
+@step(1)
+def offboard(h):
+    h.note("users offboarded", user := h.some_user())
+    h.world.ask("offboard", user=user.name)
+    h.grants.offboard(user)
 
 
 @step(3, needs_stack=False)

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 from glueshift_sandbox.fifo import VISIBILITY
 from tests.guarantees.contents import PERSON
-from tests.guarantees.grants import ALL_ROWS, ANY
+from tests.guarantees.grants import ALL_ROWS, ANY, unmasked
 from tests.guarantees.machine.history import AUDITOR, GROUP, MAX_AGE, MIRRORED, PREFIXES, ROLE
+from tests.guarantees.masking import CLEAR
 from tests.guarantees.model import filled, meets, projected, with_keys
 
 _NOTHING = {"all_rows": False, "record_types": [], "combinations": [], "inherited": []}
@@ -43,6 +44,7 @@ def nobody_sees_too_much(h):
                 _count_hazards(h, table, table.moment_of(seen[AUDITOR]))
                 _count_rows(h, table, seen, offers)
                 _count_holders(h, table)
+                _count_columns(h, table, seen)
     assert h.readers.back_doors(AUDITOR) == []
 
 
@@ -70,6 +72,28 @@ def _count_rows(h, table, seen, offers):
         elif seen[login] and len(table.policy.columns) > 1:
             h.counts["checks of a combination"] += 1
             h.counts["checks of any value"] += any(ANY in dict(one).values() for one in held)
+
+
+def _count_columns(h, table, seen):
+    policy, contents = table.policy, table.moment_of(seen[AUDITOR])
+    waiting = policy.waiting(contents)
+    h.counts["checks of a column that waits"] += bool(waiting)
+    h.counts["checks of a retyped column that waits"] += any(
+        policy.lock.get(label) not in (None, contents.scalars[label]) for label in waiting
+    )
+    h.counts["checks of an approved name taken over"] += any(
+        policy.lock.get(label) == contents.scalars[label] for label in waiting
+    )
+    expired = unmasked(key[2] for key in h.grants.expired() if key[1] == str(table))
+    for login, held in _held(h, table).items():
+        for label in filled(seen[AUDITOR]) if seen[login] and login != AUDITOR else ():
+            masks, form = policy.masks_on(label, contents), policy.form(label, contents, held)
+            if form == CLEAR:
+                h.counts["checks of an unmask"] += bool(masks)
+            else:
+                h.counts[f"checks of the mask {form}"] += 1
+                h.counts["checks of a renamed masked column"] += label not in masks
+                h.counts["checks of an expired unmask"] += bool(expired & masks.keys())
 
 
 def _count_holders(h, table):
@@ -134,7 +158,7 @@ def _foretells(table, report, everything, parents, rows):
             [row.get(follows["parent_column"]) for row in _opened(inherited, p)] for p in parents
         )
         foretold = [with_keys(whole, follows["on"], its) for its in keys]
-    return projected(rows, report["columns"]) in [projected(f, report["columns"]) for f in foretold]
+    return projected(rows, ["id"]) in [projected(f, ["id"]) for f in foretold]
 
 
 def _opened(report, rows):
@@ -208,7 +232,7 @@ def _is_settled(h, table, statuses):
     elif not table.policy.in_scope:  # kept until it is purged, and status must say so
         assert state == ("retained" if copies or views else None), status
     elif table.contents:
-        assert state == "failed", status
+        assert state == ("skipped" if table.policy.unapproved else "failed"), status
     elif pinned:
         assert (state, copies) == ("degraded", []), status
     else:
@@ -216,7 +240,9 @@ def _is_settled(h, table, statuses):
 
 
 def _state_when_served(table, orphan):
-    """It is degraded if it lacks its parent, or a column that no rule excludes by its name now."""
-    shown = {label.partition(".")[0] for label in table.policy.shown(table.contents)}
-    lacking = table.contents.fields.keys() - shown - table.policy.hidden
-    return "degraded" if orphan or lacking else "ready"
+    """Degraded by a mask that misfits, or without its parent or a column not excluded by name."""
+    policy, contents = table.policy, table.contents
+    shown = policy.shown(contents)
+    lacking = contents.fields.keys() - {n.partition(".")[0] for n in shown} - policy.hidden
+    misfit = any(policy.misfits(label, contents) for label in shown)
+    return "degraded" if orphan or lacking or misfit else "ready"

@@ -5,13 +5,17 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 from glueshift.config import parse_config
+from glueshift.config.lock import Lock
 from glueshift.errors import GlueshiftError
+from glueshift.table_names import TableName
 from glueshift_sandbox.redshift import Refusal
 from glueshift_sandbox.stacks import Stacks
 from tests.guarantees.contents import COLUMNS, FILTERS
 from tests.guarantees.machine import checks
 from tests.guarantees.machine.history import AUDITOR, GRACE, MAX_AGE, PREFIXES, step
-from tests.guarantees.model import Follows, blanket_rule
+from tests.guarantees.policy import Follows, blanket_rule
+
+_IN_REDSHIFT = {"string": "varchar(16383)", "bigint": "bigint", "double": "double precision"}
 
 
 def _other_storage(table):
@@ -32,26 +36,32 @@ def _any_change(h, table):
 
 
 def _stricter(h, table):
-    """Hides one more of the columns that a reader gets now, if there is one."""
+    """Excludes, masks or holds back one more of the columns that a reader gets, if there is one."""
     rows = [row for view in h.views(table) for row in h.readers.read(AUDITOR, view) or []]
     shown = [name for name in COLUMNS if any(row.get(name) is not None for row in rows)]
-    return {"excluded": table.policy.excluded | {h.pick(shown)}} if shown else None
+    if not shown:
+        return None
+    policy, name = table.policy, h.pick(shown)
+    changes = [{"excluded": policy.excluded | {name}}, {"masks": policy.masks | {name: "last4"}}]
+    if policy.review:
+        changes.append({"lock": {n: kind for n, kind in policy.lock.items() if n != name}})
+    return h.pick(changes)
 
 
 @step(3)
 def deploy(h):
     table = h.pick(h.tables)
-    _update(h, table, _any_change(h, table))
+    update(h, table, _any_change(h, table))
 
 
 @step(1)
 def leave_scope(h):
-    _update(h, h.pick(h.tables), {"in_scope": False})
+    update(h, h.pick(h.tables), {"in_scope": False})
 
 
 @step(4, when=lambda h: not all(table.policy.in_scope for table in h.tables))
 def bring_into_scope(h):
-    _update(h, h.pick([t for t in h.tables if not t.policy.in_scope]), {"in_scope": True})
+    update(h, h.pick([t for t in h.tables if not t.policy.in_scope]), {"in_scope": True})
 
 
 @step(3, when=lambda h: h.transactions.tables)
@@ -59,42 +69,42 @@ def deploy_over_a_locked_view(h):
     table = h.pick([table for table in h.tables if table.name in h.transactions.tables])
     if change := _stricter(h, table):
         h.note("stricter rules for a locked view")
-    _update(h, table, change or _any_change(h, table))
+    update(h, table, change or _any_change(h, table))
 
 
 @step(1)
 def deploy_while_redshift_refuses(h):
     table = h.pick(h.tables)
-    _update(h, table, _stricter(h, table) or _any_change(h, table), refused=True)
+    update(h, table, _stricter(h, table) or _any_change(h, table), refused=True)
 
 
 @step(1)
 def switch_long_running(h):
     table = h.pick(h.tables)
-    _update(h, table, {"long_running": not table.policy.long_running})
+    update(h, table, {"long_running": not table.policy.long_running})
 
 
 @step(1, when=lambda h: any(table.served for table in h.tables))
 def remove_rule_during_load(h):
     """A change of storage calls for a new copy, whose load is left running."""
     table = h.pick([table for table in h.tables if table.served])
-    _update(h, table, {"long_running": True} | _other_storage(table))
+    update(h, table, {"long_running": True} | _other_storage(table))
     h.drain()
     if h.loads:
         h.note("rules removed during a load")
-    _update(h, table, {"long_running": False})
+    update(h, table, {"long_running": False})
 
 
 @step(1)
 def switch_guard(h):
     table = h.pick(h.tables)
-    _update(h, table, {"guarded": not table.policy.guarded})
+    update(h, table, {"guarded": not table.policy.guarded})
 
 
 @step(1)
 def switch_exception(h):
     table = h.pick(h.tables)
-    _update(h, table, {"spared": not table.policy.spared})
+    update(h, table, {"spared": not table.policy.spared})
 
 
 @step(1)
@@ -102,7 +112,7 @@ def change_filter_columns(h):
     """To several, or back to one."""
     table = h.pick([table for table in h.tables if not table.policy.follows])
     several = len(table.policy.columns) > 1
-    _update(h, table, {"columns": (h.pick(FILTERS),) if several else FILTERS})
+    update(h, table, {"columns": (h.pick(FILTERS),) if several else FILTERS})
 
 
 @step(2)
@@ -110,12 +120,12 @@ def follow(h):
     """Either table follows the other, or a child takes other keys, which may be of unlike types."""
     child = h.pick(h.children() or h.tables)
     parent, on = next(table for table in h.tables if table is not child), h.pick(FILTERS)
-    _update(h, child, {"follows": Follows(parent.name, on, h.pick([on, on, *FILTERS]))})
+    update(h, child, {"follows": Follows(parent.name, on, h.pick([on, on, *FILTERS]))})
 
 
 @step(1, when=lambda h: h.children())
 def stop_following(h):
-    _update(h, h.pick(h.children()), {"follows": None})
+    update(h, h.pick(h.children()), {"follows": None})
 
 
 def _unaccepted(h):
@@ -125,12 +135,12 @@ def _unaccepted(h):
 @step(3, when=_unaccepted)
 def accept_field_ids(h):
     table = h.pick(_unaccepted(h))
-    _update(h, table, {"field_ids": table.policy.field_ids | h.unaccepted(table)})
+    update(h, table, {"field_ids": table.policy.field_ids | h.unaccepted(table)})
 
 
 @step(1)
 def change_prefix(h):
-    _update(h, h.tables[0], {}, prefix=next(one for one in PREFIXES if one != h.prefix))
+    update(h, h.tables[0], {}, prefix=next(one for one in PREFIXES if one != h.prefix))
 
 
 @step(1)
@@ -165,10 +175,11 @@ def create_stack(h):
     checks.nobody_sees_too_much(h)
 
 
-def _update(h, table, change, prefix=None, refused=False):
-    policy, prefix = replace(table.policy, **change), prefix or h.prefix
-    h.note("rules changed", table, change, prefix)
-    config = _config({t.name: t.policy for t in h.tables} | {table.name: policy}, prefix)
+def update(h, table, change, prefix=None, refused=False, everywhere=None):
+    policies = {one.name: replace(one.policy, **everywhere or {}) for one in h.tables}
+    policies[table.name], prefix = replace(policies[table.name], **change), prefix or h.prefix
+    h.note("rules changed", table, everywhere or change, prefix)
+    config = _config(policies, prefix)
     try:
         with _refusing(h.world) if refused else nullcontext():
             Stacks(h.sandbox).deploy(config)
@@ -177,7 +188,9 @@ def _update(h, table, change, prefix=None, refused=False):
             raise
         h.note("deploys rolled back")
     else:
-        table.policy, h.prefix = policy, prefix
+        h.prefix = prefix
+        for one in h.tables:
+            one.policy = policies[one.name]
     checks.nobody_sees_too_much(h)  # before any worker could put it right
     h.follow()
 
@@ -187,8 +200,13 @@ def _config(policies, prefix):
     lines = ["[deployment]", f'view_schema_prefix = "{prefix}"', "[sync]", 'databases = ["sales"]']
     lines += [f'delete_grace = "{GRACE}s"', f'max_age = "{MAX_AGE}s"']
     lines += [f"exclude = {json.dumps(outside)}"] if outside else []
+    lines += ["review = true"] if any(policy.review for policy in policies.values()) else []
     lines += [blanket_rule(policies), *(policy.rule(name) for name, policy in policies.items())]
-    return parse_config("\n".join(lines))
+    approvals = {
+        TableName("sales", name): {label: _IN_REDSHIFT[kind] for label, kind in policy.lock.items()}
+        for name, policy in policies.items()
+    }
+    return replace(parse_config("\n".join(lines)), lock=Lock.of(approvals))
 
 
 @contextmanager

@@ -15,8 +15,9 @@ from tests.guarantees.model import Table
 from tests.guarantees.readers import Readers
 
 GRACE, MAX_AGE = 3600, 24 * 3600
+TERM = 1800  # of a grant or a membership that expires
 PREFIXES = ("secure_", "safe_")
-AUDITOR = "cy"  # always has all rows
+AUDITOR = "cy"  # always has all rows, and every unmask
 GROUP = Group("team")
 ROLE, SENIOR_ROLE = Group("analysts", "role"), Group("leads", "role")
 DB_GROUP = Group("finance", "db_group")

@@ -44,7 +44,7 @@ def re_create_table(h):
 @_lake_step(2)
 def rewrite_data(h):
     table = h.pick(_present(h))
-    _change(h, table, table.contents)
+    change(h, table, table.contents)
 
 
 @_lake_step(3)
@@ -52,20 +52,20 @@ def add_retype_or_drop_column(h):
     table, name, kind = h.pick(_present(h)), h.pick(COLUMNS), h.pick(list(TYPES))
     old, contents = table.contents.kinds.get(name), table.contents.dropping(name)
     h.note("columns added" if not old else "columns dropped" if old == kind else "columns retyped")
-    _change(h, table, contents if old == kind else contents.adding(name, kind))
+    change(h, table, contents if old == kind else contents.adding(name, kind))
 
 
 @_lake_step(2, iceberg=False)
 def retype_struct(h):
     (table,) = _present(h, iceberg=False)
     kind = "string" if table.contents.kinds[PERSON] == STRUCT else STRUCT
-    _change(h, table, table.contents.adding(PERSON, kind))
+    change(h, table, table.contents.adding(PERSON, kind))
 
 
 @_lake_step(1)
 def rename_columns(h):
     table = h.pick(_present(h))
-    _change(h, table, table.contents.swapping(*h.chance.sample(COLUMNS, 2)))
+    change(h, table, table.contents.swapping(*h.chance.sample(COLUMNS, 2)))
 
 
 @_lake_step(2, iceberg=True)
@@ -76,13 +76,13 @@ def rename_iceberg_secret(h):
     contents = table.contents.swapping(old, new)
     if old not in contents.fields and h.pick([True, False]):
         contents = contents.adding(old, "string")
-    _change(h, table, contents)
+    change(h, table, contents)
 
 
 @_lake_step(1, iceberg=True)
 def swap_iceberg_filters(h):
     (table,) = _present(h, iceberg=True)
-    _change(h, table, table.contents.swapping(*FILTERS))
+    change(h, table, table.contents.swapping(*FILTERS))
 
 
 def _locked(h):
@@ -101,10 +101,14 @@ def change_a_locked_table(h):
 
 
 def create(h, table, fate=None):
-    _write(h, table, _FIRST if table.iceberg else _FIRST.adding(PERSON, STRUCT), fate)
+    _write(h, table, first_contents(table), fate)
 
 
-def _change(h, table, contents):
+def first_contents(table):
+    return _FIRST if table.iceberg else _FIRST.adding(PERSON, STRUCT)
+
+
+def change(h, table, contents):
     _write(h, table, contents)
     h.follow()
 
