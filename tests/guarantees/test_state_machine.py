@@ -1,6 +1,6 @@
 """Random histories of the catalog, the configuration and the grants, with every kind of mishap.
 
-For a longer run that prints its counts:
+For a longer run that prints its counts, which docs/testing.md splits over several processes:
 
     GLUESHIFT_STEPS=10000 GLUESHIFT_SEED=1 pytest -s tests/guarantees/test_state_machine.py
 
@@ -84,6 +84,7 @@ MUST_HAPPEN = (
     "checks of an expired unmask",
     "checks of a renamed masked column",
     "checks of a column that waits",
+    "explanations of a mask",
     "explanations of a child",
     "explanations of a combination",
 )

@@ -128,6 +128,7 @@ def reports_agree(h, table, logins):
         everything, rows = by_view[view][AUDITOR], by_view[view][login]
         assert _foretells(table, explained, everything, parents, rows), (explained, rows)
         h.counts["explanations checked"] += 1
+        h.counts["explanations of a mask"] += bool(rows and explained["masked"])
         if rows and not explained["all_rows"]:
             h.counts["explanations of a child"] += bool(explained["follows"])
             h.counts["explanations of a combination"] += bool(explained["combinations"])
@@ -158,7 +159,8 @@ def _foretells(table, report, everything, parents, rows):
             [row.get(follows["parent_column"]) for row in _opened(inherited, p)] for p in parents
         )
         foretold = [with_keys(whole, follows["on"], its) for its in keys]
-    return projected(rows, ["id"]) in [projected(f, ["id"]) for f in foretold]
+    forms = {label: report["masked"].get(label, CLEAR) for label in report["columns"]}
+    return projected(rows, forms) in [table.in_forms(f, forms) for f in foretold]
 
 
 def _opened(report, rows):
