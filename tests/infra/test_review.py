@@ -1,14 +1,15 @@
 """The lock file at synthesis, and the alarm on what waits."""
 
 import json
-from pathlib import Path
+from pathlib import PurePosixPath
 
 import pytest
 
 from glueshift.config import load_config
-from glueshift.config.lock import HEADER
+from glueshift.config.lock import HEADER, Lock
 from glueshift.errors import InvalidInputError
 from glueshift_cdk import GlueshiftStack
+from glueshift_cdk.bundle import collect_bundle
 from tests.infra.test_monitoring import RUNBOOK, last_sweep, raised
 from tests.infra.test_stack import EXAMPLE, Synthesized, new_app, synthesize
 
@@ -19,20 +20,22 @@ def test_the_lock_file_is_checked_and_shipped_and_a_change_of_it_is_rolled_out(t
     file, lock = tmp_path / "glueshift.toml", tmp_path / "glueshift.lock"
     file.write_text(REVIEWED)
 
-    def rollout_of(approved):
-        lock.write_text(approved, "utf-16")
-        app = new_app()
-        stack = Synthesized(GlueshiftStack(app, config=load_config(file)), REVIEWED)
-        (shipped,) = Path(app.outdir).glob("asset.*/glueshift.lock")
-        assert shipped.read_text() == HEADER + approved.lower()
-        steps = (r.get("Properties", {}) for r in stack.template["Resources"].values())
-        return next(step["Revision"] for step in steps if step.get("Step") == "rollout")
-
     with pytest.raises(InvalidInputError, match="glueshift approve --all"):
         GlueshiftStack(new_app(), config=load_config(file))
+    lock.write_text("sales.orders id bigint\nsales.orders region\n")
     with pytest.raises(InvalidInputError, match=r"glueshift\.lock: line 2"):
-        rollout_of("sales.orders id bigint\nsales.orders region\n")
-    assert rollout_of("Sales.Orders ID bigint\n") != rollout_of("")
+        load_config(file)
+
+    lock.write_text("Sales.Orders ID bigint\n", "utf-16")
+    config = load_config(file)
+    bundle = collect_bundle(config.text, config.lock)
+    shipped = bundle.files[PurePosixPath("glueshift.lock")]
+    assert shipped.decode() == f"{HEADER}sales.orders id bigint\n"
+
+    stack = Synthesized(GlueshiftStack(new_app(), config=config), REVIEWED)
+    steps = (r.get("Properties", {}) for r in stack.template["Resources"].values())
+    (revision,) = (step["Revision"] for step in steps if step.get("Step") == "rollout")
+    assert revision == bundle.digest != collect_bundle(config.text, Lock.of({})).digest
 
 
 def test_a_day_of_waiting_sets_off_its_own_alarm_and_no_other(world):
