@@ -194,7 +194,7 @@ def test_equal_text_has_one_hash_in_every_table_whatever_its_type(world):
     values = {"char(4)": "m1", "char(80)": "m1", "varchar(2)": "m1", "string": "m1 "}
     seen = set()
     for number, (kind, value) in enumerate(values.items()):
-        table, columns = f"sales.t{number}", {"id": "int", "region": "string", "code": kind}
+        table, columns = f"sales.t{number}", {"id": "bigint", "region": "string", "code": kind}
         world.create(table, columns, [(1, "EU", value), (2, "EU", "M1")])
         seen.add(tuple(row[1] for row in world.rows("ana", table, "id, RTRIM(code)")))
     ((one, other),) = seen
@@ -214,7 +214,7 @@ masks = { member_no = "last4" }
 """
     people(world, rules)
     lines = [(1, "m1"), (2, "m3"), (3, "m2")]
-    world.create("sales.lines", {"id": "int", "member_no": "string"}, lines)
+    world.create("sales.lines", {"id": "bigint", "member_no": "string"}, lines)
     assert world.rows("ana", columns="id, LENGTH(region), member_no") == [
         (number, 64, None) for number in (1, 2, 3, 4)
     ]
@@ -222,7 +222,12 @@ masks = { member_no = "last4" }
 
 
 def test_hudis_key_column_does_not_repeat_a_masked_value(world):
-    columns = {"id": "int", "region": "string", "email": "string", "_hoodie_record_key": "string"}
+    columns = {
+        "id": "bigint",
+        "region": "string",
+        "email": "string",
+        "_hoodie_record_key": "string",
+    }
     world.deploy()
     world.create(columns=columns, rows=[(1, "EU", "a@x.io", "email:a@x.io")])
     world.users("ana")
