@@ -90,6 +90,18 @@ def test_an_unmask_opens_no_row_even_through_everyone(people):
     assert people.ask("roles_sync")["joined"] == []
 
 
+def test_an_unmask_in_a_list_is_not_said_to_let_an_offboarded_user_back_in(people):
+    people.ask("offboard", user="bo")
+    unmask = {"user": "bo", "table": TABLE, "unmask": "pay"}
+
+    reply = people.ask("apply", grants=[unmask])
+    assert reply["returning"] == []
+    assert "gives them an unmask, which opens no row" in reply["notes"][0]
+    assert people.ask("plan", grants=[unmask], skip_departed=True)["skipped"] == ["bo"]
+    rows = {"user": "bo", "table": TABLE, "all_rows": True}
+    assert people.ask("plan", grants=[rows, unmask])["returning"] == ["bo"]
+
+
 def test_a_child_keeps_its_own_masks(world):
     follows = 'follows = { table = "sales.orders", on = "id" }\nmasks = { pay = "null" }\n'
     parent = RULES.replace('"sales.*"', '"sales.orders"')

@@ -158,3 +158,21 @@ def test_a_served_table_stays_on_the_unfiltered_list_and_doctor_warns_too(world,
     assert reply["unfiltered"] == ["sales.rates"]
     (warning,) = reply["warnings"]
     assert f"warning hidden columns: {warning}" in cli("doctor").output
+
+
+def test_a_filter_that_comes_back_names_the_grants_that_it_wakes(world, plan):
+    world.deploy(rule("orders", ""))
+    world.create()
+    world.users("ana", "bo", "cy")
+    world.grant("ana", "EU")
+    world.grant("bo")
+    world.ask("grant", user="cy", table="sales.orders", unmask=["amount"])
+    world.deploy(rule("orders", "", "amount"))
+    assert world.rows("ana") == []
+
+    reply = plan(rule("orders", ""), "--json")
+    assert [(g["user"], g["opens"]) for g in reply["waking_grants"]] == [("ana", "sales.orders")]
+    assert counts(reply)["sales.orders", "gains_readers", None] == 1
+    assert "would start to open sales.orders: ana on" in plan(rule("orders", ""))
+    world.deploy(rule("orders", ""))
+    assert world.rows("ana")

@@ -165,7 +165,7 @@ def test_a_mask_binds_before_the_worker_runs_and_in_a_readers_own_view(world):
     assert world.sql(own, "ana") == narrow
     world.settle()
     assert world.sql(own, "ana") == narrow
-    assert "too narrow for its mask" in world.status()["reason"]
+    assert "its mask reads NULL or, with `email`, is cut short" in world.status()["reason"]
 
     world.sql("DROP VIEW public.own", "ana")
     world.sweep("sales.orders")

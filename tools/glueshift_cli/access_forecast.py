@@ -1,4 +1,4 @@
-"""Whom a planned sync would shut out of a table, and whom it would let in through a parent."""
+"""Whom a planned sync would shut out of a table, and whom it would let in."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -57,6 +57,16 @@ class AccessForecast:
             if len(new) > 1
             for grant, through in self._opening(new)
             if through != table and _source(grant, old) != through and self._counts(grant, through)
+        ]
+
+    def waking(self) -> list[Json]:
+        """Grants on a table that count for nothing under its filter, and would under the next."""
+        return [
+            grant | {"status": "active", "why": None, "opens": str(table)}
+            for table, old, new in self._changing
+            if old and new and old[0] != new[0]
+            for grant, _ in self._opening(new[:1])
+            if not _source(grant, old[:1]) and self._counts(grant, table)
         ]
 
     def _counts(self, grant: Json, table: TableName) -> bool:

@@ -85,22 +85,25 @@ class Departures:
         self._users, self._skip = users, skip
         self._offboarded = {user.name for user in store.departed() if users.is_current(user)}
         self.offboarded: set[str] = set()
+        self._given_rows: set[str] = set()  # of those; an unmask lets nobody back in
         self.dropped: set[str] = set()  # or misspelt, which looks the same
 
-    def leaves_out(self, holder: HolderName) -> bool:
+    def leaves_out(self, holder: HolderName, *, opens_rows: bool = True) -> bool:
         if not isinstance(holder, UserName) or holder.name in self._users.reserved:
             return False
         if holder.name not in self._users.ids:
             self.dropped.add(holder.name)
         elif holder.name in self._offboarded:
             self.offboarded.add(holder.name)
+            if opens_rows:
+                self._given_rows.add(holder.name)
         else:
             return False
         return self._skip
 
     @property
     def returning(self) -> list[str]:
-        return [] if self._skip else sorted(self.offboarded)
+        return [] if self._skip else sorted(self._given_rows)
 
     @property
     def skipped(self) -> list[str]:
@@ -115,15 +118,22 @@ class Departures:
 
     def notes(self) -> list[str]:
         """Each user is named, however many there are."""
-        offboarded = {
-            name: f"Left out {name!r}, who was offboarded."
-            if self._skip
-            else f"{name!r} was offboarded, and this list lets them back in. "
-            "To leave them out, remove their rows or pass --skip-departed."
-            for name in sorted(self.offboarded)
-        }
+        offboarded = map(self._offboarded_note, sorted(self.offboarded))
         dropped = {n: f"Left out {n!r}: Redshift has no such user." for n in sorted(self.dropped)}
-        return [*offboarded.values(), *hinted(dropped, self._users.ids)]
+        return [*offboarded, *hinted(dropped, self._users.ids)]
+
+    def _offboarded_note(self, name: str) -> str:
+        if self._skip:
+            return f"Left out {name!r}, who was offboarded."
+        effect = (
+            "lets them back in"
+            if name in self._given_rows
+            else "gives them an unmask, which opens no row"
+        )
+        return (
+            f"{name!r} was offboarded, and this list {effect}. "
+            "To leave them out, remove their rows or pass --skip-departed."
+        )
 
 
 class Difference(NamedTuple):

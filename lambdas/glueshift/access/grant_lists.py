@@ -5,7 +5,16 @@ from dataclasses import replace
 
 from glueshift.access import bulk, mirror
 from glueshift.access.checks import CheckedGrant, Comparison, Holders, grant_notes, no_members_notes
-from glueshift.access.model import Combination, Grant, GrantKey, Group, RecordType, Rows, Selection
+from glueshift.access.model import (
+    Combination,
+    Grant,
+    GrantKey,
+    Group,
+    RecordType,
+    Rows,
+    Selection,
+    Unmask,
+)
 from glueshift.access.origins import Origin
 from glueshift.access.requests import GrantParser
 from glueshift.access.store import Store
@@ -23,7 +32,8 @@ def compare(config: Config, origin: Origin, store: Store, listed: bulk.Listing) 
 
     def take(row: Section, line: int, departures: bulk.Departures) -> None:
         requested = parser.row(row, line)
-        if not departures.leaves_out(requested.holder):
+        opens_rows = not isinstance(requested.rows, Unmask)
+        if not departures.leaves_out(requested.holder, opens_rows=opens_rows):
             comparison.add(requested)
 
     departures = bulk.read_rows(store, listed, holders.users, take)

@@ -246,9 +246,9 @@ def _serve(
     if view and publish.columns != _view_columns(target, goal, copy):
         caveats.append(
             f"Its columns changed, but {_dependents(view)} depends on the view, which therefore "
-            "keeps its old columns; removed or retyped ones read NULL, as does one too narrow for "
-            "its mask. Drop that view or re-create it WITH NO SCHEMA BINDING, then run "
-            "`glueshift sync` on the table."
+            "keeps its old columns; removed or retyped ones read NULL, and one too narrow for its "
+            "mask reads NULL or, with `email`, is cut short. Drop that view or re-create it WITH "
+            "NO SCHEMA BINDING, then run `glueshift sync` on the table."
         )
     if blockers := _dependents(*superseded, *others):
         caveats.append(

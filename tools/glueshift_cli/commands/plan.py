@@ -58,7 +58,7 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
     with progress("Planning") as report:
         outcomes = [o for o in forecast.outcomes(report) if o.state != State.GONE or o.sql]
     access = AccessForecast(config, outcomes, deployed.grants)
-    dormant, let_in = access.going_dormant(), access.let_in()
+    dormant, waking, let_in = access.going_dormant(), access.waking(), access.let_in()
     warnings = forecast.warnings + (_local_changes(config) if remote and not file else [])
     differences = _differences(outcomes, deployed, warnings)
     unfiltered = [
@@ -73,6 +73,7 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
                 "tables": tables,
                 "warnings": warnings,
                 "dormant_grants": dormant,
+                "waking_grants": waking,
                 "let_in": let_in,
                 "reader_changes": [vars(one) | {"table": str(one.table)} for one in differences],
                 "unfiltered": unfiltered,
@@ -86,6 +87,8 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
             say(f"Warning: {warning}")
         for grant in dormant:
             say(f"Warning: a grant would go dormant: {describe_grant(grant)}")
+        for grant in waking:
+            say(f"Warning: a grant would start to open {grant['opens']}: {describe_grant(grant)}")
         for grant in let_in:
             say(
                 f"Warning: {grant['opens']} would follow {grant['through']}, "
