@@ -4,6 +4,19 @@ import re
 
 _WHOLE = ("smallint", "integer", "bigint")
 _FLOATING = ("real", "double precision")
+_LISTED = {
+    "varchar": "character varying",
+    "char": "character",
+    "decimal": "numeric",
+    "timestamp": "timestamp without time zone",
+    "timestamptz": "timestamp with time zone",
+}
+
+
+def as_listed(kind: str) -> str:
+    """As Redshift's catalog spells it."""
+    name, bracket, sizes = kind.partition("(")
+    return _LISTED.get(name, name) + bracket + sizes
 
 
 def family(kind: str) -> str:

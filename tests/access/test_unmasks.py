@@ -92,7 +92,7 @@ def test_an_unmask_opens_no_row_even_through_everyone(people):
 
 def test_an_unmask_in_a_list_is_not_said_to_let_an_offboarded_user_back_in(people):
     people.ask("offboard", user="bo")
-    unmask = {"user": "bo", "table": TABLE, "unmask": "pay"}
+    unmask = {"user": "bo", "table": TABLE, "unmask": ["pay"]}
 
     reply = people.ask("apply", grants=[unmask])
     assert reply["returning"] == []

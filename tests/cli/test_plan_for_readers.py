@@ -1,6 +1,8 @@
 """The diff that `plan` prints, checked against what readers get once the file is deployed."""
 
 import json
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -176,3 +178,18 @@ def test_a_filter_that_comes_back_names_the_grants_that_it_wakes(world, plan):
     assert "would start to open sales.orders: ana on" in plan(rule("orders", ""))
     world.deploy(rule("orders", ""))
     assert world.rows("ana")
+
+
+def test_under_a_readers_own_view_a_rebuild_loses_only_the_hidden_column(world, plan):
+    kept = {"region": "string", "code": "char(2)", "pay": "decimal(9,2)", "seen": "timestamp"}
+    world.deploy(rule("people", ""))
+    row = ("EU", "it", Decimal("1.50"), datetime.fromisoformat("2024-01-01"))
+    world.create("sales.people", kept | {"ssn": "string"}, [(*row, "078-05-1120")])
+    world.users("ana")
+    world.grant("ana", table="sales.people")
+    world.sql("CREATE VIEW public.own AS SELECT * FROM secure_sales.people")
+    new = rule("people", 'exclude_columns = ["ssn"]')
+
+    assert counts(plan(new, "--json")) == {("sales.people", "goes", "ssn"): 1}
+    world.deploy(new)
+    assert world.rows("ana", "sales.people") == [(*row, None)]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import parse_type
+from glueshift.column_types import as_listed
 from glueshift.config import parse_config
 from glueshift.planning.desired import desire
 from glueshift.planning.existing import Column, Copy, Existing, View
@@ -34,7 +35,7 @@ def after(steps, existing):
             case CreateSchema(schema):
                 schemas.add(schema)
             case Build(_, name, shape):
-                columns = tuple(Column(column.name, column.type) for column in shape.columns)
+                columns = tuple(Column(c.name, as_listed(c.type)) for c in shape.columns)
                 copies.append(Copy(name, shape.storage, columns))
             case Publish(at, columns, comment):
                 schemas.add(at.schema)

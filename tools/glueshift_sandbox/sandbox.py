@@ -71,7 +71,12 @@ class Sandbox:
             "PGDATABASE": self.redshift.database,
             "PGUSER": self.redshift.admin,
             # pyarrow ignores AWS_ENDPOINT_URL, and pyiceberg has settings only by catalog name.
-            **{f"PYICEBERG_CATALOG__{n}__S3__ENDPOINT": self.aws.url for n in ("DEFAULT", "GLUE")},
+            # Without a region it asks AWS itself where a bucket is.
+            **{
+                f"PYICEBERG_CATALOG__{name}__S3__{key}": value
+                for name in ("DEFAULT", "GLUE")
+                for key, value in (("ENDPOINT", self.aws.url), ("REGION", REGION))
+            },
         }
 
     def deploy(self, config: Config, *, roll_out: bool = True) -> Deployment:

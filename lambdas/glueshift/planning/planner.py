@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from glueshift.catalog.lookup import SourceTable
+from glueshift.column_types import as_listed
 from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import CopyName, Names, Relation
 from glueshift.planning import keys
@@ -281,7 +282,7 @@ def _load(
     generation = 1 + max((copy.name.generation for copy in existing.copies), default=0)
     name = CopyName(CopyName.stem_of(target.table), goal.fingerprint, generation)
     # These types are a forecast. Before a switch, the plan is made again from the built copy.
-    columns = tuple(Column(column.name, column.type) for column in goal.columns)
+    columns = tuple(Column(column.name, as_listed(column.type)) for column in goal.columns)
     return Copy(name, goal.storage, columns), [*steps, Build(target.table, name, goal)]
 
 
