@@ -8,12 +8,15 @@ CREATE SCHEMA {schema};
 -- name: build_materialized_view
 CREATE MATERIALIZED VIEW {copy} {layout} AS
 SELECT {columns}
-FROM {source} AS "source";
+FROM {source} AS "source"{rows};
 
 -- name: build_table
 CREATE TABLE {copy} {layout} AS
 SELECT {columns}
-FROM {source} AS "source";
+FROM {source} AS "source"{rows};
+
+-- name: rows_since
+WHERE {value} >= {bound};
 
 -- name: dist_key
 DISTKEY ({column});
@@ -71,3 +74,7 @@ DROP MATERIALIZED VIEW IF EXISTS {copy};
 
 -- name: drop_table
 DROP TABLE IF EXISTS {copy};
+
+-- name: granted_scopes
+SELECT table_name, all_rows, record_type_column, granted_name, lasting, last_end
+FROM {control}.granted_scopes;

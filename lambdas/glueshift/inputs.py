@@ -125,6 +125,11 @@ class Section:
         """Read a nested table, which may be absent."""
         return Section(f"[{key}]", self._get(key, dict, f"a [{key}] table", {})).read(read)
 
+    def nested(self, key: str, read: "Callable[[Section], T]") -> T:
+        """Read an inline table."""
+        values = self._get(key, dict, 'a table, like { a = "b" }', None)
+        return Section(f"{self.where}, {key}", values).read(read)
+
     def optional_section(self, key: str, read: "Callable[[Section], T]") -> T | None:
         return self.section(key, read) if self.has(key) else None
 

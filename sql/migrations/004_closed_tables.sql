@@ -71,6 +71,16 @@ WHERE closed.table_name IS NULL AND (
 ) AND (held.expires_at IS NULL OR held.expires_at > CAST(GETDATE() AS TIMESTAMPTZ))
 AND NOT EXISTS (SELECT 1 FROM {control}.closures WHERE reopened_at IS NULL);
 
+-- All that the sync function learns of grants: what they are on, and never who holds them.
+CREATE VIEW {control}.granted_scopes AS
+SELECT
+    table_name, all_rows, record_type_column,
+    CASE WHEN record_type_column = '' THEN record_type END AS granted_name,
+    COUNT(*) > COUNT(expires_at) AS lasting, MAX(expires_at) AS last_end
+FROM {control}.grants
+WHERE record_type_column <> 'UNMASK COLUMN'
+GROUP BY 1, 2, 3, 4;
+
 REVOKE ALL ON ALL TABLES IN SCHEMA {control} FROM PUBLIC;
 
 REVOKE ALL ON ALL TABLES IN SCHEMA {history} FROM PUBLIC;
@@ -86,6 +96,8 @@ GRANT SELECT, INSERT, UPDATE ON {history}.deploy_closures TO {sync};
 GRANT SELECT ON {control}.closed_tables TO {sync};
 
 GRANT SELECT ON {control}.hash_key TO {sync};
+
+GRANT SELECT ON {control}.granted_scopes TO {sync};
 
 GRANT SELECT, DELETE ON {control}.switch_mutex TO {sync};
 

@@ -49,6 +49,7 @@ class SourceTable:
     row_policy: str | None = None  # Lake Formation's, which filters what a load reads
     partitioned: bool = False  # in the catalog, which writers fill in after they make the table
     comments: Mapping[Path, str] = field(default_factory=dict)  # the table's own is under ()
+    size: int | None = None  # of its files, in bytes, where the catalog says
 
 
 def comments_in(found: Iterable[tuple[Path, object]]) -> dict[Path, str]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from glueshift.column_patterns import is_pattern, unquoted
+from glueshift.config.copying import ALWAYS, Keep, read_copy, read_keep, read_max_source_size
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section
 from glueshift.masks import Mask
@@ -49,6 +50,9 @@ class Rule:
     long_running: bool | None
     max_age: int | None
     min_refresh_interval: int | None
+    copy: str | None
+    max_source_size: int | None
+    keep: Keep | None
 
     @property
     def record_type_column(self) -> str | None:
@@ -81,6 +85,9 @@ class Policy:
     sort_key: tuple[str, ...] = ()
     dist_key: str | None = None
     long_running: bool = False
+    copy: str = ALWAYS
+    max_source_size: int | None = None
+    keep: Keep | None = None
     # A pattern spans tables with different columns. A rule for one table knows its columns, so a
     # name in it that the table lacks is a typo or a rename.
     must_exclude: frozenset[str] = frozenset()
@@ -114,6 +121,9 @@ class Policy:
             "masks": sorted(restrictions.masks),
             "must_mask": sorted(self.must_mask),
             "approved": restrictions.approved is not None and [restrictions.approved],
+            "copy": self.copy != ALWAYS and self.copy,
+            "max_source_size": self.max_source_size is not None and [self.max_source_size],
+            "keep": self.keep,
             # The first release took these literally, so its views must be tightened.
             "patterns": sorted(
                 c for c in restrictions.excluded if is_pattern(c) or unquoted(c) != c
@@ -191,6 +201,11 @@ def merge(rules: list[Rule], defaults: Policy) -> Policy:
             (r.min_refresh_interval for r in rules),
             defaults.min_refresh_interval,
         ),
+        copy=agreed("copy", (r.copy for r in rules), defaults.copy),
+        max_source_size=agreed(
+            "max_source_size", (r.max_source_size for r in rules), defaults.max_source_size
+        ),
+        keep=agreed("keep", (r.keep for r in rules), None),
         must_exclude=frozenset(
             c for rule in named for c in rule.exclude_columns if not is_pattern(c)
         ),
@@ -259,6 +274,9 @@ def read_rule(section: Section) -> Rule:
         long_running=section.flag("long_running") if section.has("long_running") else None,
         max_age=duration("max_age"),
         min_refresh_interval=duration("min_refresh_interval"),
+        copy=read_copy(section),
+        max_source_size=read_max_source_size(section),
+        keep=section.nested("keep", read_keep) if section.has("keep") else None,
     )
     if rule.columns is not None and not rule.columns:
         raise section.error("columns is empty. List the columns to show, or remove the key.")
@@ -281,7 +299,7 @@ def _read_filter(section: Section) -> RowFilter | None:
     if not given:
         return None
     if given == ["follows"]:
-        return Section(f"{section.where}, follows", section.mapping("follows")).read(_read_follows)
+        return section.nested("follows", _read_follows)
     (key,) = given
     listed = section.texts(key) if key == "record_type_columns" else [section.text(key)]
     columns = [name.lower() for name in listed]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from glueshift.config.copying import ALWAYS, WHEN_GRANTED, read_copy, read_max_source_size
 from glueshift.config.deploy import (
     Alarms,
     Lake,
@@ -34,6 +35,7 @@ from glueshift.config.working_names import hudi_readings_of, is_scratch, origina
 from glueshift.errors import InvalidInputError
 from glueshift.inputs import Section, parse_delay, parse_duration
 from glueshift.object_names import Names
+from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName, TablePattern, glob_matches
 from glueshift.text import digest
 
@@ -68,6 +70,8 @@ class Sync:
     concurrency: int
     storage: str
     review: bool = False
+    copy: str = ALWAYS
+    max_source_size: int | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,10 @@ class Config:
     def concurrency(self) -> int:
         return self.sync.concurrency
 
+    @cached_property
+    def copies_on_demand(self) -> bool:
+        return WHEN_GRANTED in (self.sync.copy, *(rule.copy for rule in self.rules))
+
     def covers_glue_database(self, database: str) -> bool:
         # A link to another source would serve its tables again, under a name with no rules.
         return any(glob_matches(pattern, database) for pattern in self.databases) and all(
@@ -134,13 +142,23 @@ class Config:
             return policy
         return policy.under_review(self.lock.columns(name) if self.lock else {})
 
+    def rows_of(self, name: TableName) -> RowFilter:
+        return self._policy_of_rules(name).restrictions.rows
+
     def _policy_of_rules(self, name: TableName) -> Policy:
         """Tables that the same rules match share one, since a sweep asks for every table's."""
         own, followed = self.rules_matching(name), self._followed.get(name, frozenset())
         key = (self.covers(name), own, self._rules_of_twins(name).difference(own), followed)
         if key not in self._policies:
             sync = self.sync
-            defaults = Policy(key[0], sync.max_age, sync.min_refresh_interval, storage=sync.storage)
+            defaults = Policy(
+                key[0],
+                sync.max_age,
+                sync.min_refresh_interval,
+                storage=sync.storage,
+                copy=sync.copy,
+                max_source_size=sync.max_source_size,
+            )
             rules, others = ([self.rules[number] for number in numbers] for numbers in key[1:3])
             policy = inherit(merge(rules, defaults), rules, others)
             self._policies[key] = replace(policy, followed=followed)
@@ -299,7 +317,7 @@ def _check_chains(config: Config) -> None:
                     "parent too, list the parent in that rule's `except`."
                 )
             chain.append(parent.table)
-            parent = config.policy(parent.table).restrictions.rows.parent
+            parent = config.rows_of(parent.table).parent
         if len(chain) > _MAX_ANCESTORS:
             raise InvalidInputError(
                 f"{rule.match} follows a chain of {len(chain)} tables, and the limit is "
@@ -352,6 +370,8 @@ def _read_sync(section: Section) -> Sync:
         concurrency=section.integer("concurrency", 4, least=2, most=100),
         storage=section.choice("storage", (MATERIALIZED_VIEW, TABLE), MATERIALIZED_VIEW),
         review=section.flag("review"),
+        copy=read_copy(section) or ALWAYS,
+        max_source_size=read_max_source_size(section),
     )
     if sync.sweep_interval % 60 or not 60 <= sync.sweep_interval <= 6 * 3600:
         raise section.error("sweep_interval must be a whole number of minutes, from 1m to 6h.")

@@ -15,6 +15,7 @@ from glueshift.handlers.cloudformation import answering, is_from_cloudformation
 from glueshift.handlers.runtime import Runtime, countdown, logger
 from glueshift.inputs import Section
 from glueshift.sync.actions import Actions
+from glueshift.sync.demand import NOTICE, Demand
 from glueshift.sync.deploy import finish_deploy
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Loads
@@ -45,7 +46,9 @@ class SyncFunction:
         self.connection = runtime.connection(secret)
         self.queue = Queue(runtime.client("sqs"), runtime.setting("QUEUE_URL"))
         self.scheduler = Scheduler(self.ledger, self.queue, clock)
-        self.targets = Targets(config, Catalog(config, runtime.session), self.ledger.entries)
+        self.demand = Demand(config, self.scheduler, self.connection)
+        catalog = Catalog(config, runtime.session)
+        self.targets = Targets(config, catalog, self.ledger.entries, self.demand.wants)
         renderer = Renderer(config.names, runtime.setting("SPECTRUM_ROLE"))
         self.reconciler = Reconciler(self.connection, renderer, clock, self._require_current_rules)
         self._started_at = clock()
@@ -74,6 +77,8 @@ class SyncFunction:
             "sweep": actions.sweep,
             "status": actions.status,
             "purge": actions.purge,
+            "pause": actions.pause,
+            "resume": actions.resume,
             "closures": actions.closures,
             "config": actions.config,
             "lock": actions.lock,
@@ -133,6 +138,9 @@ class SyncFunction:
         name = TableName(body["database"], body["table"])
         retries = int(record["attributes"]["ApproximateReceiveCount"]) - 1
         try:
+            if name == NOTICE:
+                self.demand.read()
+                return True
             outcome = self.worker.work(name, time_left, last_try=retries >= len(RETRY_DELAYS))
         except TransientError as error:
             logger.warning("Trying a table again", table=str(name), reason=str(error))
@@ -146,12 +154,14 @@ class SyncFunction:
         return False
 
     def _new_sweep(self, time_left: TimeLeft) -> Sweep:
-        return Sweep(self.targets, self.scheduler, self.reconciler, time_left, self._swept)
+        return Sweep(
+            self.targets, self.scheduler, self.reconciler, self.demand, time_left, self._swept
+        )
 
     def _swept(self, report: Report, entries: Iterable[Entry]) -> None:
         queued, problems = len(report.queued), report.problems
         logger.info("Swept", complete=report.complete, queued=queued, problems=problems)
-        counts = gauges(entries, self.runtime.config, self.runtime.clock())
+        counts = gauges(entries, self.runtime.config, self.ledger.notes(), self.runtime.clock())
         self.runtime.count(counts | {"Sweeps": 1, "SweepProblems": len(problems)})
 
 

@@ -4,7 +4,9 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import date
 from enum import StrEnum
+from typing import Literal, NamedTuple
 
 from glueshift.catalog.lookup import SourceTable
 from glueshift.catalog.types import Scalar, stored_form
@@ -49,6 +51,13 @@ class CopyColumn:
     comment: str | None = None
 
 
+class Since(NamedTuple):
+    """Only rows whose field is on this day or later are copied."""
+
+    field: Field
+    day: date
+
+
 @dataclass(frozen=True)
 class Serve:
     """Keep a copy of this shape current, with the query view over it."""
@@ -67,6 +76,7 @@ class Serve:
     offers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # each key, and its kind
     waiting: tuple[Field, ...] = ()  # for approval
     description: str = ""
+    since: Since | None = None
 
     @property
     def comments(self) -> list[tuple[str, str]]:
@@ -94,6 +104,7 @@ class Hold:
     reason: str
     closed: bool = False
     waiting: tuple[Field, ...] = ()  # for approval
+    spared: Literal["ungranted", "oversized"] | None = None  # held only to save its copy
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Desired and existing give a plan. docs/life-of-a-table.md explains the order of its steps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from glueshift.catalog.lookup import SourceTable
 from glueshift.column_types import as_listed
@@ -8,6 +8,7 @@ from glueshift.config.policy import TABLE, Policy
 from glueshift.object_names import CopyName, Names, Relation
 from glueshift.planning import keys
 from glueshift.planning.comment import ViewComment
+from glueshift.planning.copying import Standing, economize
 from glueshift.planning.desired import Goal, Hold, Remove, Serve, State, allowed_by
 from glueshift.planning.existing import Column, Copy, Existing, View
 from glueshift.planning.memory import Memory, follow
@@ -37,6 +38,7 @@ class Target:
     goal: Goal  # by today's names. A plan also heeds what the view remembers, and may do less.
     source: SourceTable | None = None
     was_iceberg: bool = False  # by the ledger, for a view that remembers nothing
+    standing: Standing = field(default_factory=Standing)
 
     @property
     def view(self) -> Relation:
@@ -113,7 +115,7 @@ def _recall(target: Target, existing: Existing) -> tuple[Target, Memory | None]:
     goal, memory = follow(
         source, target.policy, existing.memory, unchanged=unchanged, was_iceberg=target.was_iceberg
     )
-    return replace(target, goal=goal), memory
+    return replace(target, goal=economize(goal, source, target.policy, target.standing)), memory
 
 
 def _heed_parent(target: Target, existing: Existing) -> Target:
@@ -196,6 +198,9 @@ def _hold(goal: Hold, existing: Existing) -> Plan:
         return Plan(
             (), State.FAILED, f"{goal.reason} The last good copy keeps serving.", view, "skip"
         )
+    if goal.spared == "ungranted" and (steps := _drop(existing.copies)):
+        # The view stays, with no rows, for readers' own views and for what its comment remembers.
+        return Plan(tuple(steps), goal.state, goal.reason, view, "drop")
     return Plan((), goal.state, goal.reason, view, "skip")
 
 

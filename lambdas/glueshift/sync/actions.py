@@ -9,8 +9,9 @@ from dataclasses import asdict, dataclass
 
 from glueshift.catalog.lookup import Missing, SourceTable
 from glueshift.errors import InvalidInputError, PermanentError
-from glueshift.inputs import Section
+from glueshift.inputs import Section, parse_delay
 from glueshift.paging import fitting
+from glueshift.sync import pauses
 from glueshift.sync.ledger import FIRST_FIELDS
 from glueshift.sync.replies import PROTOCOL, LedgerReply, LockReply, StatusReply, SweepReply
 from glueshift.sync.restore import note_closures
@@ -68,6 +69,21 @@ class Actions:
         self.scheduler.changed(tables, "purged")
         return {"queued": len(tables)}
 
+    def pause(self, payload: Section) -> dict[str, str | None]:
+        tables, until = self._to_pause(payload), None
+        if payload.has("for"):
+            if not (seconds := payload.parsed("for", parse_delay)):
+                raise payload.error("for is no time at all. Give a duration, like 2h.")
+            until = self.scheduler.clock() + seconds
+        payload.finish()
+        pauses.pause(self.scheduler, tables, until or pauses.UNTIL_RESUMED)
+        return {"until": iso_time(until) if until else None}
+
+    def resume(self, payload: Section) -> dict[str, int]:
+        tables = self._to_pause(payload)
+        payload.finish()
+        return {"queued": pauses.resume(self.scheduler, tables)}
+
     def closures(self, payload: Section) -> dict[str, object]:
         """Brings `status` up to date after a `close` or a `reopen`."""
         payload.finish()
@@ -105,6 +121,12 @@ class Actions:
             raise payload.error("tables is not as `glueshift plan` sends it.")
         run = self.connection.run
         return {"tables": retrying(lambda: fitting(run("inspect_table", *t) for t in asked), 2)}
+
+    def _to_pause(self, payload: Section) -> list[TableName]:
+        tables = _tables(payload)
+        if unknown := next((name for name in tables if not self._has_status(name)), None):
+            raise InvalidInputError(f"{unknown} is not among the tables of `glueshift status`.")
+        return tables
 
     def _has_status(self, name: TableName) -> bool:
         entry = self.scheduler.ledger.entry(name)

@@ -63,10 +63,21 @@ class Entry:
     settling_until: float | None = None  # just rebuilt, so its partitions may still be arriving
     row_policy: str | None = None  # the one that its copy was last loaded under
     waiting_since: float | None = None  # it, or one of its columns, has waited for review
+    ungranted: bool = False  # it has no copy until a grant could open it
+    paused_until: float | None = None  # its own pause; the notes hold that of every table
+    load_waits: bool = False  # for a pause to end
+    source_size: int | None = None
+    load_seconds: float | None = None  # of its last load
+    loads: str | None = None  # how many it had in each of the last hours: see load_counts.py
 
     @property
     def pending(self) -> bool:
         return self.wanted > self.done
+
+    @property
+    def copied(self) -> bool:
+        """It has had its first copy, and that was not dropped."""
+        return bool(self.refreshed_at or (self.view and not self.empty))
 
     def is_due(self, now: float) -> bool:
         return self.due_at is not None and self.due_at <= now
@@ -105,6 +116,12 @@ class EntryChange(TypedDict, total=False):
     settling_until: float | None
     row_policy: str | None
     waiting_since: float | None
+    ungranted: bool | None
+    paused_until: float | None
+    load_waits: bool | None
+    source_size: int | None
+    load_seconds: float | None
+    loads: str | None
 
 
 class Notes(TypedDict, total=False):
@@ -119,6 +136,10 @@ class Notes(TypedDict, total=False):
     completed_at: float
     problems: str  # a JSON list
     refused: str  # a JSON object: what Redshift answered to each version of the secret it refused
+    paused_until: float | None  # of every table
+    wanted_tables: str  # see wanted.py
+    wanted_at: float  # when that was read from Redshift
+    wanted_until: float  # when it must be read again
 
 
 _ATTRIBUTES = frozenset(field.name for field in fields(Entry)) - {"name"}
@@ -193,6 +214,12 @@ class Ledger:
 
     def note(self, **values: Unpack[Notes]) -> None:
         self._update(_SWEEP, values)
+
+    def note_wanted(self, tables: str, read_at: float, until: float) -> None:
+        """Unless a later reading is there already."""
+        values = {"wanted_tables": tables, "wanted_at": read_at, "wanted_until": until}
+        newest = "attribute_not_exists(#wanted_at) OR #wanted_at <= :wanted_at"
+        self._update(_SWEEP, values, condition=newest)
 
     def _get(self, name: TableName) -> Mapping[str, Any] | None:
         with aws_errors("dynamodb:GetItem"):

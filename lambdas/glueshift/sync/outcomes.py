@@ -3,10 +3,12 @@
 from glueshift.catalog.lookup import Missing
 from glueshift.config import Config
 from glueshift.errors import GlueshiftError, TransientError
-from glueshift.planning.desired import Remove, Serve, State
+from glueshift.planning.copying import next_month
+from glueshift.planning.desired import Hold, Remove, Serve, State
 from glueshift.planning.planner import Target
 from glueshift.sync.deletion import BrakeHold
 from glueshift.sync.ledger import Entry, EntryChange
+from glueshift.sync.load_counts import with_load
 from glueshift.sync.targets import policy_stamp
 from glueshift.sync.triage import Attempt, Verdict, next_refresh
 from glueshift.warehouse.failures import LoginRefusedError
@@ -41,10 +43,21 @@ def without_work(
     return change
 
 
+def paused(config: Config, entry: Entry, attempt: Attempt) -> EntryChange:
+    """It counts as dealt with. `resume`, or the first sweep after the pause, queues it again."""
+    change = _obeying(config, entry, attempt)
+    change |= {"basis": attempt.basis, "load_waits": True, "due_at": None, "deferred": None}
+    change |= {"job": None, "ungranted": None}
+    if entry.state in (State.SKIPPED, State.GONE, State.RETAINED):  # no longer true of it
+        change |= {"state": State.PENDING.value, "reason": None}
+    return change
+
+
 def succeeded(
     config: Config, entry: Entry, attempt: Attempt, target: Target, done: Done
 ) -> EntryChange:
     now, goal, plan = attempt.started_at, target.goal, done.plan
+    ungranted = isinstance(goal, Hold) and goal.spared == "ungranted"
     change = _obeying(config, entry, attempt)
     change |= {
         "state": plan.state.value,
@@ -56,6 +69,8 @@ def succeeded(
         "failures": None,
         "deferred": None,
         "job": None,
+        "load_waits": None,
+        "ungranted": ungranted or None,
         "empty": not plan.serving or None,
         "failing_since": None,
         "waiting_since": (entry.waiting_since or now) if plan.waiting else None,
@@ -71,7 +86,11 @@ def succeeded(
         reshaped = goal.fingerprint != entry.fingerprint and done.loaded
         if goal.partitioned and reshaped and (entry.state or goal.caveats):
             change["settling_until"] = now + _SETTLING
-    if plan.state is State.GONE:
+    if done.loaded:
+        change |= {"loads": with_load(entry.loads, now), "load_seconds": done.load_seconds}
+    if ungranted:
+        change |= {"refreshed_at": None, "due_at": None}
+    elif plan.state is State.GONE:
         change |= {"refreshed_at": None, "missing_since": None, "due_at": None}
         if isinstance(goal, Remove) and entry.view and entry.purged <= entry.done:
             change["dropped_at"] = now
@@ -101,6 +120,8 @@ def failed(
         "failures": failures,
         "failing_since": entry.failing_since or now,
         "deferred": None,
+        "load_waits": None,
+        "ungranted": None,
         "due_at": now + min(first * 2 ** min(failures - 1, 10), longest, max(max_age, 60)),
     }
     return change
@@ -111,7 +132,7 @@ def _dealt_with(entry: Entry, attempt: Attempt) -> EntryChange:
     if attempt.version == Missing.version:
         change["missing_since"] = entry.missing_since or attempt.started_at
     elif attempt.basis:  # else the catalog was not read, so nothing is known about a deletion
-        change["missing_since"] = None
+        change |= {"missing_since": None, "source_size": attempt.source_size}
     return change
 
 
@@ -132,4 +153,5 @@ def _due_at(
     if missing_since and not sync.keep_deleted and missing_since + sync.delete_grace > now:
         return missing_since + sync.delete_grace
     # Only a sweep notices that a table is due, so aim at the last one before max_age.
-    return now + max_age - (sync.sweep_interval if max_age >= 2 * sync.sweep_interval else 0)
+    due = now + max_age - (sync.sweep_interval if max_age >= 2 * sync.sweep_interval else 0)
+    return min(due, next_month(target.standing.now)) if target.policy.keep else due

@@ -5,7 +5,8 @@ from collections.abc import Container, Iterable
 
 from glueshift.config import Config
 from glueshift.planning.desired import State
-from glueshift.sync.ledger import Entry
+from glueshift.sync.ledger import Entry, Notes
+from glueshift.sync.pauses import paused_until
 from glueshift.sync.replies import TableStatus
 from glueshift.text import iso_time
 
@@ -60,7 +61,7 @@ def _time(seconds: float | None) -> str | None:
     return iso_time(seconds) if seconds else None
 
 
-def gauges(entries: Iterable[Entry], config: Config, now: float) -> dict[str, int]:
+def gauges(entries: Iterable[Entry], config: Config, notes: Notes, now: float) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for entry in entries:
         counts["Tables"] += entry.state != State.GONE
@@ -70,7 +71,8 @@ def gauges(entries: Iterable[Entry], config: Config, now: float) -> dict[str, in
         if entry.waiting_since:
             counts["WaitingTables"] += 1
             counts["LongestWait"] = max(counts["LongestWait"], int(now - entry.waiting_since))
-        if entry.state in _SERVING and entry.refreshed_at and entry.missing_since is None:
+        excused = entry.missing_since or entry.load_waits or paused_until(entry, notes, now)
+        if entry.state in _SERVING and entry.refreshed_at and not excused:
             policy = config.policy(entry.name)
             allowed = policy.max_age + 2 * config.sweep_interval
             counts["StaleTables"] += now - entry.refreshed_at > allowed

@@ -9,12 +9,15 @@ from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
 from glueshift.sync.binding import Binding
 from glueshift.sync.deletion import BRAKE_WINDOW
-from glueshift.sync.ledger import Entry
+from glueshift.sync.demand import Demand, overlooked
+from glueshift.sync.ledger import Entry, Notes
+from glueshift.sync.pauses import paused_until
 from glueshift.sync.report import RESERVE, Report
 from glueshift.sync.restore import restore
 from glueshift.sync.rollout import roll_out
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.targets import Targets
+from glueshift.sync.wanted import Wanted
 from glueshift.table_names import TableName
 from glueshift.text import counted
 from glueshift.warehouse.reconciler import Reconciler, TimeLeft
@@ -34,13 +37,14 @@ class Sweep:
         targets: Targets,
         scheduler: Scheduler,
         reconciler: Reconciler,
+        demand: Demand,
         time_left: TimeLeft,
         on_end: Callable[[Report, Iterable[Entry]], None],
     ) -> None:
         self._config, self._catalog = targets.config, targets.catalog
         self._scheduler, self._ledger = scheduler, scheduler.ledger
         self._reconciler, self._time_left, self._on_end = reconciler, time_left, on_end
-        self._report = Report()
+        self._demand, self._report = demand, Report()
         self._entries: dict[TableName, Entry] = {}
 
     def run(
@@ -58,10 +62,12 @@ class Sweep:
         report.queued.update(refresh)
         if verify or not notes.get("restored"):
             report.add(restore(*means))
+        wanted = self._wanted(eager)
         self._entries = {entry.name: entry for entry in self._ledger.entries()}
         if report.complete and report.add(roll_out(self._config, self._entries, binding, *means)):
             try:
-                self._walk_ledger(eager)
+                self._walk_ledger(eager, notes)
+                self._queue(overlooked(wanted, self._entries.values()), self._scheduler.changed)
                 self._walk_catalog(notes.get("resume_at") or "")
             except _OutOfTimeError:
                 report.complete = False
@@ -83,7 +89,7 @@ class Sweep:
             self._ledger.note(problems=json.dumps(list(dict.fromkeys(found + earlier))[:20]))
         return self._report
 
-    def _walk_ledger(self, eager: bool) -> None:
+    def _walk_ledger(self, eager: bool, notes: Notes) -> None:
         now = self._scheduler.clock()
         lost_before = now - self._config.sweep_interval
         stalled, due = [], []
@@ -91,6 +97,8 @@ class Sweep:
             if entry.pending or entry.job:
                 if eager or entry.queued_at is None or entry.queued_at <= lost_before:
                     stalled.append(entry.name)
+            elif entry.load_waits:
+                due += [] if paused_until(entry, notes, now) else [entry.name]
             elif entry.is_due(now) and not entry.withheld:  # each rollout tries those
                 due.append(entry.name)
             elif entry.state == State.GONE and (entry.dropped_at or 0) <= now - BRAKE_WINDOW:
@@ -98,6 +106,14 @@ class Sweep:
         self._report.queued.difference_update(stalled)  # marking one again has sent no message
         self._queue(stalled, self._scheduler.requeue)
         self._queue(due, self._scheduler.changed)
+
+    def _wanted(self, eager: bool) -> Wanted:
+        try:
+            if self._config.copies_on_demand:
+                return self._demand.read() if eager else self._demand.current()
+        except GlueshiftError as error:
+            self._report.problems.append(f"Cannot tell which tables are granted. {error}")
+        return Wanted(self._config)
 
     def _walk_catalog(self, resume_at: str) -> None:
         known: dict[str, list[Entry]] = {}

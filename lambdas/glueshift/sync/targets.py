@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable
 from glueshift.catalog.router import Catalog
 from glueshift.config import Config
+from glueshift.config.copying import WHEN_GRANTED
+from glueshift.planning.copying import Standing, economize
 from glueshift.planning.desired import Goal, Hold, Remove, State, desire, hold_by_policy
 from glueshift.planning.planner import Target
 from glueshift.sync.deletion import brake, hold_missing
@@ -19,14 +21,19 @@ class Targets:
     config: Config
     catalog: Catalog
     entries: Callable[[], Iterable[Entry]]  # read only when a drop is at hand
+    wants: Callable[[Entry], bool] = lambda _: True  # asked only under `when_granted`
 
     def look(self, entry: Entry, now: float) -> tuple[Target, Lookup | None]:
         """Out of scope the catalog is not asked, since it may not even be readable."""
         policy = self.config.policy(entry.name)
         found = self.catalog.read(entry.name) if policy.in_scope else None
         goal: Goal
+        standing = Standing(now, copied=entry.copied)
         if isinstance(found, SourceTable):
             goal = desire(found, policy)
+            if policy.copy == WHEN_GRANTED:
+                standing = standing._replace(granted=self.wants(entry))
+            goal = economize(goal, found, policy, standing)
         elif entry.purged > entry.done:
             goal = Remove()
         elif hold := hold_by_policy(policy):
@@ -45,7 +52,8 @@ class Targets:
             and source.created
             and source.created <= (entry.refreshed_at or 0)
         )
-        return Target(entry.name, self.config.names, policy, goal, source, was_iceberg), found
+        names = self.config.names
+        return Target(entry.name, names, policy, goal, source, was_iceberg, standing), found
 
     def _missing(self, entry: Entry, now: float) -> Goal:
         sync = self.config.sync

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from glueshift.catalog.lookup import Lookup, SourceTable
-from glueshift.planning.desired import Serve, State
+from glueshift.planning.desired import Hold, Serve, State
 from glueshift.planning.planner import Freshness, Target
 from glueshift.sync.ledger import Entry
 
@@ -25,6 +25,7 @@ class Attempt:
     basis: str = ""  # the digest of the table's Target; empty until the catalog has been read
     version: str | None = None
     data_version: str | None = None
+    source_size: int | None = None
 
     def having_read(self, target: Target, found: Lookup | None) -> "Attempt":
         return replace(
@@ -32,6 +33,7 @@ class Attempt:
             basis=target.digest,
             version=found.version if found else None,
             data_version=found.data_version if isinstance(found, SourceTable) else None,
+            source_size=found.size if isinstance(found, SourceTable) else None,
         )
 
 
@@ -56,12 +58,19 @@ def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
 
 
 def is_unpublished(entry: Entry, target: Target) -> bool:
-    """Nothing of it is approved, and it has no view, so Redshift has nothing to change.
+    """It has no view and is to get none, so Redshift has nothing to change.
 
-    Should the ledger be wrong about the view, the deploy that took the approval away closed it.
+    Should the ledger be wrong about the view, the last deploy has made that obey the rules.
     """
     unapproved = target.source is not None and target.policy.restrictions.approved == {}
-    return unapproved and not (entry.view or entry.job)
+    spared = isinstance(target.goal, Hold) and target.goal.spared is not None
+    return (unapproved or spared) and not (entry.view or entry.job)
+
+
+def only_loads(entry: Entry, target: Target, attempt: Attempt) -> bool:
+    """Its work would start with a load, so during a pause Redshift need not be woken."""
+    obeys = _same_target(entry, attempt) and not entry.withheld and entry.reruled <= entry.done
+    return isinstance(target.goal, Serve) and not entry.job and (obeys or not entry.view)
 
 
 def freshness(entry: Entry, target: Target, attempt: Attempt) -> Freshness:
@@ -89,7 +98,8 @@ def _same_target(entry: Entry, attempt: Attempt) -> bool:
 
 
 def _must_load(entry: Entry, attempt: Attempt) -> bool:
-    return max(entry.forced, entry.purged) > entry.done or entry.is_due(attempt.started_at)
+    asked = max(entry.forced, entry.purged) > entry.done
+    return asked or entry.load_waits or entry.is_due(attempt.started_at)
 
 
 def _same_rows(entry: Entry, attempt: Attempt) -> bool:

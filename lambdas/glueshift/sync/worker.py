@@ -10,12 +10,13 @@ from glueshift.planning.planner import Freshness, Target, plan
 from glueshift.sync import outcomes
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Job, Loads
+from glueshift.sync.pauses import paused_until
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.targets import Targets
-from glueshift.sync.triage import Attempt, freshness, is_unpublished, triage
+from glueshift.sync.triage import Attempt, freshness, is_unpublished, only_loads, triage
 from glueshift.table_names import TableName
 from glueshift.warehouse import closures
-from glueshift.warehouse.reconciler import Done, NeedsLoad, Reconciler, TimeLeft
+from glueshift.warehouse.reconciler import Done, NeedsLoad, Paused, Reconciler, TimeLeft
 
 _AGAIN = "again"  # a long load has ended, and changes came while it ran
 
@@ -77,11 +78,19 @@ class Worker:
                 self._tell_children(target)
             self.ledger.update(entry.name, **outcomes.serving(entry, serving))
 
-        result = (
-            Done(plan(target, Existing(), known), loaded=False)
-            if is_unpublished(entry, target)
-            else self.reconciler.reconcile(target, known, time_left, on_serving)
-        )
+        result: Done | NeedsLoad | Paused
+        if is_unpublished(entry, target):
+            result = Done(plan(target, Existing(), known), loaded=False)
+        else:
+            paused = bool(paused_until(entry, self.ledger.notes(), self.clock()))
+            result = (
+                Paused()
+                if paused and not known.loaded and only_loads(entry, target, attempt)
+                else self.reconciler.reconcile(target, known, time_left, on_serving, paused=paused)
+            )
+        if isinstance(result, Paused):
+            self.ledger.update(entry.name, **outcomes.paused(self.targets.config, entry, attempt))
+            return "paused"
         if isinstance(result, NeedsLoad):
             self.loads.submit(entry, result, attempt)
             return "submitted"

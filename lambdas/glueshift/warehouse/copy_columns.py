@@ -1,8 +1,9 @@
-"""A copy's select list: the table's own columns, then the private ones that its filter reads."""
+"""What a copy selects: the table's own columns, the private ones of its filter, and which rows."""
 
 from glueshift.catalog.types import Scalar
+from glueshift.column_types import family, has_zone
 from glueshift.object_names import RECORD_TYPE, private_column
-from glueshift.planning.desired import CopyColumn, Serve
+from glueshift.planning.desired import CopyColumn, Serve, Since
 from glueshift.planning.fields import Field, key_kind
 from glueshift.row_filter import ANY
 from glueshift.table_names import TableName
@@ -19,6 +20,18 @@ def copy_columns(table: TableName, shape: Serve) -> Sql:
         private = {name: _combination(shape, chosen) for name, chosen in rows.patterns.items()}
     private |= {private_column("key", label): _key(field) for label, field in shape.keys.items()}
     return comma([*map(_own, shape.columns), *(aliased(v, name) for name, v in private.items())])
+
+
+def copy_rows(since: Since | None) -> Sql:
+    """A literal bound, since CURRENT_DATE would rule out an incremental refresh."""
+    if since is None:
+        return Sql("")
+    kind = _type(since.field)
+    if family(kind) == "text":  # the month alone, so that a partition named 2027-03 is in it too
+        bound = literal(f"{since.day:%Y-%m}")
+    else:
+        bound = cast(literal(f"{since.day}{' 00:00:00+00' if has_zone(kind) else ''}"), kind)
+    return Sql(f"\n{fill('rows_since', value=_typed(since.field), bound=bound)}")
 
 
 def _own(column: CopyColumn) -> Sql:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from glueshift.errors import ConflictError, PermanentError, TransientError, UnrefreshableError
 from glueshift.object_names import CopyName
+from glueshift.planning.existing import Existing
 from glueshift.planning.planner import Freshness, Target, is_serving, plan, tighten
 from glueshift.planning.steps import Build, CreateSchema, DropCopy, Plan, Publish, Refresh, Step
 from glueshift.protection import Restrictions
@@ -31,6 +32,12 @@ TimeLeft = Callable[[], float]
 class Done:
     plan: Plan  # the last one, all of whose steps were applied
     loaded: bool
+    load_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Paused:
+    """Everything before the next load was applied, and so whatever takes access away."""
 
 
 @dataclass(frozen=True)
@@ -55,33 +62,41 @@ class Reconciler:
         known: Freshness,
         time_left: TimeLeft,
         on_serving: Callable[[bool], None] = lambda serving: None,
-    ) -> Done | NeedsLoad:
+        *,
+        paused: bool = False,
+    ) -> Done | NeedsLoad | Paused:
         """Before a load, which may fail, `on_serving` hears whether the view has rows meanwhile."""
-        conflicts = 0
+        conflicts, seconds = 0, None
         while True:
             try:
-                existing = inspect(self.connection, target.table, target.glue_database)
-                if parent := target.policy.restrictions.rows.parent:
-                    existing = replace(existing, parent=inspect(self.connection, parent.table))
+                existing = self._existing(target)
                 planned = plan(target, existing, known)
                 for step in planned.steps:
                     if not isinstance(step, Build | Refresh):
                         self.apply(step)
                         continue
                     on_serving(planned.serving_meanwhile)
+                    if paused:
+                        return Paused()
                     if target.policy.long_running:
                         return NeedsLoad(step.copy, self.renderer.statements(step)[0].text)
-                    known = self._load(step, time_left)
+                    began = self.clock()
+                    known, seconds = self._load(step, time_left), self.clock() - began
                     # Plan again: how to switch depends on the new copy's exact types.
                     if known.unrefreshable or (isinstance(step, Build) and existing.views):
                         break
                 else:
-                    return Done(planned, known.loaded is not None)
+                    return Done(planned, known.loaded is not None, seconds)
             except ConflictError:
                 conflicts += 1
                 if conflicts == ATTEMPTS:
                     raise
                 back_off(conflicts - 1)
+
+    def _existing(self, target: Target) -> Existing:
+        existing = inspect(self.connection, target.table, target.glue_database)
+        parent = target.policy.restrictions.rows.parent
+        return replace(existing, parent=inspect(self.connection, parent.table) if parent else None)
 
     def tighten(
         self, table: TableName, allowed: Restrictions | None, attempts: int = ATTEMPTS

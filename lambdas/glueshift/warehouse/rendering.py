@@ -19,7 +19,7 @@ from glueshift.planning.steps import (
 )
 from glueshift.protection import CLOSED, Protection
 from glueshift.table_names import TableName
-from glueshift.warehouse.copy_columns import copy_columns
+from glueshift.warehouse.copy_columns import copy_columns, copy_rows
 from glueshift.warehouse.enforcement import keys_query, no_keys, view_query
 from glueshift.warehouse.sql import (
     Sql,
@@ -100,6 +100,7 @@ class Renderer:
             copy=self._copy(step.copy),
             layout=Sql(" ".join(layout)),
             columns=copy_columns(step.table, shape),
+            rows=copy_rows(shape.since),
             source=identifier(self.names.external_schema(shape.glue_database), step.table.table),
         )
 

@@ -1,0 +1,79 @@
+"""Whether a table that could be served is worth a copy, and which of its rows go in it."""
+
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from typing import NamedTuple
+
+from glueshift.catalog.lookup import SourceTable
+from glueshift.catalog.types import Scalar
+from glueshift.column_types import family
+from glueshift.config.copying import Keep, spell_size
+from glueshift.config.policy import Policy
+from glueshift.planning.desired import Hold, Serve, Since, State
+from glueshift.planning.fields import fields_of, why_omitted
+from glueshift.text import digest
+
+AWAITS_GRANT = (
+    'No grant could open it, and copy = "when_granted", so it has no copy. '
+    "The first grant on it starts the build."
+)
+
+
+class Standing(NamedTuple):
+    """What decides this besides the catalog and the rules."""
+
+    now: float = 0
+    granted: bool = True  # some grant could open it, or a child of it
+    copied: bool = False  # it has had its first copy
+
+
+def economize(
+    goal: Serve | Hold, source: SourceTable, policy: Policy, standing: Standing
+) -> Serve | Hold:
+    if isinstance(goal, Hold):
+        return goal
+    if not standing.granted:
+        return Hold(State.SKIPPED, AWAITS_GRANT, True, goal.waiting, spared="ungranted")
+    size, limit = source.size, policy.max_source_size
+    if size is not None and limit is not None and size > limit:
+        over = f"max_source_size ({spell_size(limit)})"
+        if not standing.copied:
+            reason = (
+                f"The catalog gives its size as {spell_size(size)}, more than {over}, so it is not "
+                "copied. Raise the limit in a [[tables]] rule for it, or exclude it."
+            )
+            return Hold(State.SKIPPED, reason, waiting=goal.waiting, spared="oversized")
+        caveat = (
+            f"It has outgrown {over}, and keeps refreshing. Raise the limit in a [[tables]] rule "
+            "for it, or exclude it."
+        )
+        goal = replace(goal, caveats=(*goal.caveats, caveat))
+    return _recent(goal, source, policy.keep, standing.now) if policy.keep else goal
+
+
+def next_month(now: float) -> float:
+    """When the bound of `keep` moves."""
+    first = _first_of_month(now, 1)
+    return datetime(first.year, first.month, 1, tzinfo=UTC).timestamp()
+
+
+def _recent(goal: Serve, source: SourceTable, keep: Keep, now: float) -> Serve | Hold:
+    field = next((field for field in fields_of(source) if field.label == keep.column), None)
+    if not (
+        field
+        and isinstance(field.type, Scalar)
+        and family(field.type.redshift) in ("date", "timestamp", "text")
+        and not why_omitted(field)
+    ):
+        fault = "is not a date, a timestamp or text" if field else "the table lacks"
+        reason = f"keep names {keep.column!r}, which {fault}, so no copy is made. Fix the rule."
+        return Hold(State.FAILED, reason, waiting=goal.waiting)
+    since = Since(field, _first_of_month(now, -keep.months))
+    fingerprint = digest(goal.fingerprint, keep.column, since.day.isoformat(), length=12)
+    return replace(goal, since=since, fingerprint=fingerprint)
+
+
+def _first_of_month(now: float, ahead: int) -> date:
+    today = datetime.fromtimestamp(now, UTC)
+    year, month = divmod(today.year * 12 + today.month - 1 + ahead, 12)
+    return date(year, month + 1, 1)
