@@ -187,13 +187,18 @@ class Glueshift(Construct):
         )
 
     def _add_permissions_function(self) -> lambda_.Function:
+        environment = {"GLUESHIFT_PERMISSIONS_SECRET": self.permissions_secret.secret_arn}
+        allowed = rights.read_secret(self.permissions_secret.secret_arn)
+        if self._config.copies_on_demand:
+            environment["GLUESHIFT_QUEUE_URL"] = self._work.queue.queue_url
+            allowed.append(self._work.notify())
         return self._functions.add(
             "permissions",
             name=self._config.names.permissions_function,
             description="Grants and revokes rows. Whoever may invoke it decides who reads what",
             timeout=Duration.minutes(15),
-            environment={"GLUESHIFT_PERMISSIONS_SECRET": self.permissions_secret.secret_arn},
-            rights=rights.read_secret(self.permissions_secret.secret_arn),
+            environment=environment,
+            rights=allowed,
         )
 
     def _add_spectrum_policy(self) -> list[iam.Policy]:

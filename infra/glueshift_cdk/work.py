@@ -58,6 +58,9 @@ class Work(Construct):
             Right("dynamodb", keep_ledger, [self.ledger.table_arn]),
         ]
 
+    def notify(self) -> Right:
+        return Right("sqs", ["SendMessage"], [self.queue.queue_arn])
+
     def _dead_letters(self, construct_id: str, name: str) -> sqs.Queue:
         return sqs.Queue(
             self,

@@ -15,7 +15,7 @@ def test_a_table_has_a_copy_only_while_a_grant_could_open_it(world):
     assert (seen, world.status()["state"]) == ([], "skipped")
 
     world.grant("ana", "EU")
-    world.sweep(eager=True)
+    world.settle()
     assert world.rows("ana") == EU_ROWS
 
     world.revoke("ana")

@@ -2,7 +2,7 @@
 
 import os
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -12,6 +12,8 @@ from glueshift.access.store import Store
 from glueshift.handlers.runtime import PING, Runtime, logger
 from glueshift.warehouse.failures import LoginRefusedError
 
+_CHANGE_GRANTS = ("grant", "revoke", "offboard", "apply")
+
 
 class PermissionsFunction:
     def __init__(self, runtime: Runtime) -> None:
@@ -20,6 +22,11 @@ class PermissionsFunction:
         user = runtime.config.names.permissions_user
         self.connection = runtime.connection(runtime.secret("PERMISSIONS_SECRET", user))
         self.store = Store(self.connection, runtime.clock)
+        self._notice = None
+        if self.config.copies_on_demand:
+            from glueshift.handlers.notice import Notice  # late: it imports part of the sync
+
+            self._notice = Notice(runtime)
 
     def __call__(self, event: Any, context: LambdaContext) -> Reply:
         if event == PING:
@@ -32,6 +39,8 @@ class PermissionsFunction:
             raise
         if event["action"] == SCHEDULED_SYNC["action"]:
             self.runtime.count({"RoleSyncs": 1})
+        if self._notice and event["action"] in _CHANGE_GRANTS:
+            reply = {**reply, "notes": self._notice.send() + cast("list[str]", reply["notes"])}
         logger.info("Done", action=event["action"])
         return reply
 

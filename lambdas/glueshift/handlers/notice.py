@@ -1,0 +1,33 @@
+"""Tells the sync that grants have changed, for `copy = "when_granted"`. It says nothing more."""
+
+from botocore.config import Config
+
+from glueshift.errors import GlueshiftError
+from glueshift.handlers.runtime import Runtime, logger
+from glueshift.sync.demand import NOTICE
+from glueshift.sync.scheduler import Queue
+
+# The caller is waiting. The second attempt is for a connection that died between invocations.
+_BRIEF = Config(
+    retries={"mode": "standard", "total_max_attempts": 2}, connect_timeout=1, read_timeout=2
+)
+
+
+class Notice:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._sqs = runtime.session.client("sqs", config=_BRIEF)
+
+    def send(self) -> list[str]:
+        """Notes for the reply. The change has committed, so nothing here may fail it."""
+        try:
+            # Read late: during a deploy the configuration may arrive before the queue's address.
+            Queue(self._sqs, self._runtime.setting("QUEUE_URL")).send([NOTICE])
+        except GlueshiftError as error:
+            logger.warning("Could not send the notice", reason=str(error))
+            return [
+                "The change is in force, but the sync was not told, so a table with no copy is "
+                "not being built yet. Run `glueshift sync`, or the sync finds out by itself within "
+                f"max_age. {error}"
+            ]
+        return []
