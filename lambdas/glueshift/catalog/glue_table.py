@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from glueshift.catalog.lookup import Lineage, SourceColumn, SourceTable, comments_in
+from glueshift.catalog.sizes import size_in_parameters
 from glueshift.catalog.types import ColumnType, Scalar, Unsupported, parse_type
 from glueshift.protection import Path
 from glueshift.table_names import TableName
@@ -91,6 +92,7 @@ def parse_table(name: TableName, table: GlueTable, *, has_partitions: bool = Tru
         created=table["CreateTime"].timestamp() if table.get("CreateTime") else None,
         lineage=_lineage(table),
         comments=_comments(table),
+        size=size_in_parameters(table.get("Parameters") or {}),
     )
 
 

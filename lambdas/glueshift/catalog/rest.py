@@ -8,6 +8,7 @@ from glueshift.aws import AccessDeniedError, NotFoundError, RejectedError
 from glueshift.catalog.iceberg import NOT_IN_S3, Json, Metadata, data_version_of, refine
 from glueshift.catalog.lookup import Hidden, Lookup, Missing, SourceTable
 from glueshift.catalog.rest_client import RestClient
+from glueshift.catalog.sizes import size_in_metadata
 from glueshift.catalog.types import stored_form
 from glueshift.config.sources import Api, Namespace
 from glueshift.errors import PermanentError
@@ -79,4 +80,5 @@ class RestTables:
             found = replace(found, unusable=NOT_IN_S3)  # it only speaks S3's protocol
         columns = [(column.name, stored_form(column.type)) for column in found.columns]
         parts = (found.identity, columns, rows, found.unusable, metadata.format_version)
-        return replace(found, version=digest(*parts, *sorted(found.comments.items())))
+        version = digest(*parts, *sorted(found.comments.items()))
+        return replace(found, version=version, size=size_in_metadata(reply["metadata"]))

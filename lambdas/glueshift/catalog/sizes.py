@@ -1,0 +1,60 @@
+"""The bytes in a table's files, as its writers report them. None is unknown."""
+
+import json
+import re
+import zlib
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from glueshift.aws import aws_errors
+
+# Parsed, a metadata file takes several times this much of the function's memory.
+_LONGEST_FILE = 16 * 2**20
+_GZIP = b"\x1f\x8b"
+_TRY_AGAIN = ("RequestTimeout", "ExpiredToken")
+
+
+def size_in_parameters(parameters: Mapping[str, Any]) -> int | None:
+    """A crawler's, Hive's or Spark's. Any of them may be stale, so the largest counts."""
+    keys = ("sizeKey", "totalSize", "spark.sql.statistics.totalSize")
+    sizes = (_bytes(parameters.get(key)) for key in keys)
+    return max((size for size in sizes if size is not None), default=None)
+
+
+def size_in_metadata(metadata: Any) -> int | None:
+    """That of an Iceberg table's current snapshot."""
+    match metadata:
+        case {"current-snapshot-id": int(current), "snapshots": list(snapshots)}:
+            for snapshot in snapshots:
+                match snapshot:
+                    case {"snapshot-id": number, "summary": dict(summary)} if number == current:
+                        return _bytes(summary.get("total-files-size"))
+    return None
+
+
+def size_in_metadata_file(s3: Any, location: str) -> int | None:
+    """A refusal leaves it unknown. A passing fault is raised, or it would let a huge table in."""
+    if not (place := re.fullmatch(r"s3[an]?://([a-z0-9.-]{3,63})/(.{1,1024})", location)):
+        return None
+    with aws_errors("s3:GetObject"):
+        try:
+            with closing(s3.get_object(Bucket=place[1], Key=place[2])["Body"]) as body:
+                content = body.read(_LONGEST_FILE)
+        except ClientError as error:
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+            if status >= 500 or error.response.get("Error", {}).get("Code") in _TRY_AGAIN:
+                raise
+            return None
+    try:
+        if content.startswith(_GZIP):
+            content = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(content, _LONGEST_FILE)
+        return size_in_metadata(json.loads(content))  # a file that was cut short does not parse
+    except (zlib.error, ValueError, RecursionError):
+        return None
+
+
+def _bytes(figure: object) -> int | None:
+    return int(str(figure)) if re.fullmatch(r"[0-9]{1,19}", str(figure)) else None
