@@ -180,6 +180,8 @@ class Glueshift(Construct):
                 *rights.read_secret(self.sync_secret.secret_arn),
                 *rights.read_catalog(self._config),
                 *sources.read_metadata(self._config.sources),
+                *rights.read_metadata_files(self._config),
+                *sources.read_sizes(self, self._config),
                 *self._work.process(),
                 *(rights.use_data_api(redshift) if uses_data_api(self._config) else ()),
             ],

@@ -98,6 +98,21 @@ def read_lake(config: Config, lake: Lake) -> list[Right]:
     return rights
 
 
+def read_metadata_files(config: Config) -> list[Right]:
+    """For `max_source_size`: an Iceberg table's size is in that file, and not in Glue."""
+    if not (config.lake and config.lake.locations and config.limits_size()):
+        return []
+    files = [
+        f"arn:{Aws.PARTITION}:s3:::{place.bucket}/{policy_pattern(place.prefix)}*.metadata.json"
+        for place in config.lake.locations
+    ]
+    rights = [Right("s3", ["GetObject"], files, "Each commit writes a new metadata file.")]
+    if config.lake.key_arns:
+        through_s3 = {"StringLike": {"kms:ViaService": "s3.*"}}
+        rights.append(Right("kms", ["Decrypt"], config.lake.key_arns, conditions=through_s3))
+    return rights
+
+
 def use_data_api(redshift: Redshift) -> list[Right]:
     warehouse = (
         regional_arn("redshift", f"cluster:{redshift.cluster_identifier}")

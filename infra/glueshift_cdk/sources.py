@@ -4,12 +4,14 @@ https://docs.aws.amazon.com/redshift/latest/dg/querying-s3Tables.html
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from aws_cdk import Annotations, Aws
 from aws_cdk import aws_glue as glue
 from constructs import Construct
 
 from glueshift.catalog import needs
+from glueshift.config import Config
 from glueshift.config.glue_arns import policy_pattern
 from glueshift.config.sources import Api, Source, TableBucket
 from glueshift_cdk import rights
@@ -69,6 +71,22 @@ def read_metadata(sources: Iterable[Source]) -> list[Right]:
         granted += _scoped(source, needs.actions(source))
         if source.oauth:
             granted += rights.read_secret(source.oauth.secret_arn)
+    return granted
+
+
+def read_sizes(scope: Construct, config: Config) -> list[Right]:
+    """For `max_source_size`. A table bucket has no right that opens the metadata file alone."""
+    granted = []
+    for source in config.sources:
+        limited = tuple(n for n in source.namespaces if config.limits_size(n.database))
+        if limited and source.api is Api.S3_TABLES:
+            granted += _scoped(replace(source, namespaces=limited), [needs.DATA_ACTION])
+            Annotations.of(scope).add_warning_v2(
+                DATA_ACCESS_WARNING,
+                f"max_source_size needs {needs.DATA_ACTION}, which also lets the sync function "
+                f"read the data in {source.warehouse}. To avoid that, set the key only in "
+                "[[tables]] rules for other databases.",
+            )
     return granted
 
 

@@ -85,7 +85,8 @@ class Remote:
         replies = list(pages(self.sync, {"action": "status"}))
         tables = [table for reply in replies for table in reply["tables"]]
         tables.sort(key=lambda table: (table["database"], table["table"]))
-        return {"tables": tables, "next": None, "sweep": replies[-1]["sweep"]}
+        sweep, pause = replies[-1]["sweep"], replies[-1].get("pause")
+        return {"tables": tables, "next": None, "sweep": sweep, "pause": pause}
 
     def wait(self, report: Callable[[int, int], None] = lambda done, total: None) -> StatusReply:
         """The status, once the changes known now are done or failed. Later ones do not count."""

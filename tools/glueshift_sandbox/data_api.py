@@ -4,6 +4,7 @@ https://docs.aws.amazon.com/redshift/latest/mgmt/data-api-monitoring-events.html
 """
 
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -56,10 +57,11 @@ class LocalDataApi:
         return statement
 
     def _run(self, statement: dict[str, Any], request: dict[str, Any]) -> None:
+        began = time.monotonic_ns()
         try:
             with self._connect(request["SecretArn"]) as connection:
                 connection.execute(request["Sql"].encode())
-            statement["Status"] = "FINISHED"
+            statement.update(Duration=time.monotonic_ns() - began, Status="FINISHED")
         except psycopg.Error as error:
             statement.update(Error=f"ERROR: {error}", Status="FAILED")
         if request.get("WithEvent"):

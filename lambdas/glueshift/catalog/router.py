@@ -1,13 +1,15 @@
 """Every configured source as one catalog. A source differs only in how it is listed and read."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import boto3
 
 from glueshift.aws import CLIENT_CONFIG
 from glueshift.catalog.glue import GlueTables, list_databases
-from glueshift.catalog.lookup import Lookup, Tables
+from glueshift.catalog.lookup import Lookup, SourceTable, Tables
 from glueshift.catalog.s3_tables import BucketTables
+from glueshift.catalog.sizes import size_in_metadata_file
 from glueshift.config import Config
 from glueshift.config.sources import Api, Source
 from glueshift.errors import PermanentError
@@ -18,6 +20,7 @@ class Catalog:
     def __init__(self, config: Config, session: boto3.Session) -> None:
         self._config = config
         self._glue = session.client("glue", config=CLIENT_CONFIG)
+        self._s3 = session.client("s3", config=CLIENT_CONFIG) if config.limits_size() else None
         self._mounted: dict[str, Tables] = {}
         for source in config.sources:
             self._mount(source, session)
@@ -48,7 +51,16 @@ class Catalog:
                 yield name, listed
 
     def read(self, name: TableName) -> Lookup:
-        return self._tables(name.database).read(name)
+        found = self._tables(name.database).read(name)
+        return self._measured(found) if isinstance(found, SourceTable) else found
+
+    def _measured(self, table: SourceTable) -> SourceTable:
+        """Glue and S3 Tables give no snapshots. Their data version points at the file that does."""
+        pointer = self._s3 and table.data_version
+        if not pointer or self._config.policy(table.name).max_source_size is None:
+            return table
+        size = size_in_metadata_file(self._s3, pointer)
+        return table if size is None else replace(table, size=size)
 
     def _tables(self, database: str) -> Tables:
         return self._mounted.get(database) or GlueTables(self._glue, database)

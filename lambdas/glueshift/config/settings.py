@@ -119,6 +119,14 @@ class Config:
     def copies_on_demand(self) -> bool:
         return WHEN_GRANTED in (self.sync.copy, *(rule.copy for rule in self.rules))
 
+    def limits_size(self, database: str | None = None) -> bool:
+        """Whether `max_source_size` may apply to a table of this database, or of any."""
+        return self.sync.max_source_size is not None or any(
+            database is None or rule.match.matches_database(database)
+            for rule in self.rules
+            if rule.max_source_size is not None
+        )
+
     def covers_glue_database(self, database: str) -> bool:
         # A link to another source would serve its tables again, under a name with no rules.
         return any(glob_matches(pattern, database) for pattern in self.databases) and all(

@@ -16,7 +16,7 @@ from glueshift.sync.ledger import FIRST_FIELDS
 from glueshift.sync.replies import PROTOCOL, LedgerReply, LockReply, StatusReply, SweepReply
 from glueshift.sync.restore import note_closures
 from glueshift.sync.scheduler import Scheduler
-from glueshift.sync.status import describe
+from glueshift.sync.status import describe, describe_pause
 from glueshift.sync.sweep import Sweep
 from glueshift.sync.targets import Targets
 from glueshift.table_names import TableName
@@ -51,9 +51,12 @@ class Actions:
         payload.finish()
         (entries, more), notes = ledger.page(after), ledger.notes()
         closed = set(json.loads(notes.get("closed", "[]")))
-        next_sweep = self.scheduler.clock() + self.targets.config.sweep_interval
+        now = self.scheduler.clock()
+        next_sweep = now + self.targets.config.sweep_interval
+        described = (describe(entry, notes, now, closed, next_sweep) for entry in entries)
         return {
-            "tables": list(filter(None, (describe(e, closed, next_sweep) for e in entries))),
+            "tables": list(filter(None, described)),
+            "pause": describe_pause(None, notes, now),
             "next": more,
             "sweep": {
                 "completed_at": iso_time(at) if (at := notes.get("completed_at")) else None,
@@ -130,7 +133,7 @@ class Actions:
 
     def _has_status(self, name: TableName) -> bool:
         entry = self.scheduler.ledger.entry(name)
-        return bool(entry and describe(entry))
+        return bool(entry and describe(entry, {}, self.scheduler.clock()))
 
     def _require_refreshable(self, name: TableName) -> None:
         if self._has_status(name):

@@ -117,7 +117,7 @@ class Forecast:
         serving = bool(entry.view) and not entry.empty
         as_it_is = Outcome(name, action, entry.state, entry.reason, serving=serving)
         current = (entry.version, entry.policy) == (version, stamp)
-        if current and not (entry.pending or entry.is_due(self._now)):
+        if current and not (entry.pending or entry.load_waits or entry.is_due(self._now)):
             return as_it_is
         try:
             target, found = self._targets.look(entry, self._now)

@@ -48,7 +48,8 @@ def paused(config: Config, entry: Entry, attempt: Attempt) -> EntryChange:
     change = _obeying(config, entry, attempt)
     change |= {"basis": attempt.basis, "load_waits": True, "due_at": None, "deferred": None}
     change |= {"job": None, "ungranted": None}
-    if entry.state in (State.SKIPPED, State.GONE, State.RETAINED):  # no longer true of it
+    mended = entry.state == State.FAILED and entry.basis != attempt.basis  # for all that is known
+    if mended or entry.state in (State.SKIPPED, State.GONE, State.RETAINED):
         change |= {"state": State.PENDING.value, "reason": None}
     return change
 
@@ -87,7 +88,8 @@ def succeeded(
         if goal.partitioned and reshaped and (entry.state or goal.caveats):
             change["settling_until"] = now + _SETTLING
     if done.loaded:
-        change |= {"loads": with_load(entry.loads, now), "load_seconds": done.load_seconds}
+        seconds = attempt.load_seconds if done.load_seconds is None else done.load_seconds
+        change |= {"loads": with_load(entry.loads, now), "load_seconds": seconds}
     if ungranted:
         change |= {"refreshed_at": None, "due_at": None}
     elif plan.state is State.GONE:

@@ -7,6 +7,10 @@ from typing import Any, TypedDict
 PROTOCOL = 2
 
 
+class Pause(TypedDict):
+    until: str | None  # None: `glueshift resume`
+
+
 class TableStatus(TypedDict):
     database: str
     table: str
@@ -18,6 +22,11 @@ class TableStatus(TypedDict):
     failing_since: str | None
     next_try_at: str | None
     waiting_since: str | None  # for review
+    pause: Pause | None  # its own or that of every table, whichever ends later
+    load_waits: bool
+    source_size: int | None  # in bytes
+    load_seconds: float | None  # that its last load took
+    loads_last_day: int
     wanted: int
     done: int
     follow_up: int  # the last `wanted` that other work raised, as a parent's does a child's
@@ -33,6 +42,7 @@ class StatusReply(TypedDict):
     tables: list[TableStatus]
     next: str | None
     sweep: LastSweep
+    pause: Pause | None  # of every table
 
 
 class SweepReply(TypedDict):

@@ -6,12 +6,15 @@ from collections.abc import Container, Iterable
 from glueshift.config import Config
 from glueshift.planning.desired import State
 from glueshift.sync.ledger import Entry, Notes
-from glueshift.sync.pauses import paused_until
-from glueshift.sync.replies import TableStatus
+from glueshift.sync.load_counts import loads_last_day
+from glueshift.sync.pauses import UNTIL_RESUMED, paused_until
+from glueshift.sync.replies import Pause, TableStatus
 from glueshift.text import iso_time
 
 _SERVING = (State.READY, State.DEGRADED)
 _CLOSED = "It was closed with `glueshift close`, so nobody gets rows until `glueshift reopen`."
+_LOAD_WAITS = "A load waits for the pause to end."
+_PAUSE_ENDED = "Its pause has ended, and the load that waited starts by the next sweep."
 _WITHHELD = (
     "Its view could not be changed in time for a stricter rule, so nobody gets rows until it can. "
     "Most likely a reader's long query or open transaction holds its lock; SVV_TRANSACTIONS lists "
@@ -20,14 +23,21 @@ _WITHHELD = (
 
 
 def describe(
-    entry: Entry, closed: Container[str] = (), next_sweep: float | None = None
+    entry: Entry,
+    notes: Notes,
+    now: float,
+    closed: Container[str] = (),
+    next_sweep: float | None = None,
 ) -> TableStatus | None:
     """None for a table that no longer exists. `closed` are those that an operator has closed."""
-    state, reason = entry.state, entry.reason
+    state, reason, pause = entry.state, entry.reason, describe_pause(entry, notes, now)
     if entry.withheld:
         state, reason = State.FAILED, _WITHHELD
     elif entry.job and entry.pending:
         state, reason = State.PENDING, "Its copy is being loaded through the Data API."
+    elif entry.load_waits:
+        state = State.PENDING if state in (None, State.READY) else state
+        reason = " ".join(filter(None, [reason, _LOAD_WAITS if pause else _PAUSE_ENDED]))
     elif state is None or (entry.pending and state in (State.READY, State.GONE)):
         state, reason = State.PENDING, reason or "A change is waiting for a worker."
     elif entry.deferred and state == State.READY:
@@ -50,11 +60,22 @@ def describe(
         "failing_since": _time(entry.failing_since) if failed else None,
         "next_try_at": _time(next_sweep if entry.withheld else entry.due_at) if failed else None,
         "waiting_since": _time(entry.waiting_since),
+        "pause": pause,
+        "load_waits": entry.load_waits,
+        "source_size": entry.source_size,
+        "load_seconds": entry.load_seconds and round(entry.load_seconds, 3),
+        "loads_last_day": loads_last_day(entry.loads, now),
         "wanted": entry.wanted,
         "done": entry.done,
         "follow_up": entry.reruled,
         "deleted": entry.missing_since is not None,
     }
+
+
+def describe_pause(entry: Entry | None, notes: Notes, now: float) -> Pause | None:
+    if until := paused_until(entry, notes, now):
+        return {"until": iso_time(until) if until < UNTIL_RESUMED else None}
+    return None
 
 
 def _time(seconds: float | None) -> str | None:

@@ -26,6 +26,7 @@ class Attempt:
     version: str | None = None
     data_version: str | None = None
     source_size: int | None = None
+    load_seconds: float | None = None  # of a load that the Data API has finished
 
     def having_read(self, target: Target, found: Lookup | None) -> "Attempt":
         return replace(

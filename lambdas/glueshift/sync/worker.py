@@ -138,6 +138,11 @@ class Worker:
         if progress.error:
             self.ledger.update(entry.name, job=None)
             raise progress.error
-        loading = replace(job.attempt, basis=attempt.basis)
+        loading = replace(
+            job.attempt,
+            basis=attempt.basis,
+            source_size=attempt.source_size,
+            load_seconds=progress.seconds,
+        )
         outcome = self._reconcile(ended, target, loading, Freshness(loaded=job.copy), time_left)
         return _AGAIN if attempt.wanted > loading.wanted else outcome

@@ -24,6 +24,7 @@ _RUNNING = ("SUBMITTED", "PICKED", "STARTED")
 class Progress:
     running: bool
     error: GlueshiftError | None = None
+    seconds: float | None = None  # that it ran for
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class DataApi:
             return Progress(False, TransientError("The Data API no longer knows the statement."))
         status = statement["Status"]
         if status in _RUNNING or status == "FINISHED":
-            return Progress(status in _RUNNING)
+            nanoseconds = statement.get("Duration", -1)
+            return Progress(status in _RUNNING, None, nanoseconds / 1e9 if nanoseconds > 0 else None)
         return Progress(False, classify("", statement.get("Error") or f"The load was {status}"))
 
     def _prefix(self, table: TableName) -> str:

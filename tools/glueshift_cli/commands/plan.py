@@ -14,6 +14,7 @@ from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.planning.desired import State
 from glueshift.sync.forecast import Forecast, Outcome
 from glueshift_cli.access_forecast import AccessForecast
+from glueshift_cli.commands.tables import paused_loads
 from glueshift_cli.deployed import Deployed, deployed_config
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
@@ -60,6 +61,8 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
     access = AccessForecast(config, outcomes, deployed.grants)
     dormant, waking, let_in = access.going_dormant(), access.waking(), access.let_in()
     warnings = forecast.warnings + (_local_changes(config) if remote and not file else [])
+    loading = [o.table for o in outcomes if o.action in ("create", "refresh", "rebuild")]
+    warnings += paused_loads(remote.status(), loading) if remote and loading else []
     differences = _differences(outcomes, deployed, warnings)
     unfiltered = [
         str(o.table)

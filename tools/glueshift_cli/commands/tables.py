@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 import click
 
+from glueshift.config.copying import spell_size
 from glueshift.errors import GlueshiftError
 from glueshift.planning.desired import State
-from glueshift.sync.replies import StatusReply, TableStatus
+from glueshift.sync.replies import Pause, StatusReply, TableStatus
 from glueshift.table_names import TableName, TablePattern
 from glueshift_cli.options import json_option, with_remote
 from glueshift_cli.output import counted, new_console, print_json, print_table, progress, say, warn
@@ -17,23 +18,29 @@ from glueshift_cli.remote import Json, Remote
 _STATES = [state.value for state in State if state is not State.GONE]
 _PUBLISHED = (
     *("database", "table", "state", "reason", "view", "refreshed_at"),
-    *(
-        "serving",
-        "failing_since",
-        "next_try_at",
-        "waiting_since",
-    ),  # not from an older deployment
+    # An older deployment does not send these.
+    *("serving", "failing_since", "next_try_at", "waiting_since", "pause", "load_waits"),
+    *("source_size", "load_seconds", "loads_last_day"),
 )
+_FIGURES = {"size": "source_size", "load-time": "load_seconds", "loads": "loads_last_day"}
 
 
 @click.command()
 @click.argument("patterns", metavar="[DB.TABLE]...", nargs=-1)
 @click.option("--state", "states", multiple=True, type=click.Choice(_STATES), help="Only these.")
 @click.option("--wait", is_flag=True, help="First wait until the events so far are done or failed.")
+@click.option("--costs", is_flag=True, help="Show source size, load time and loads in a day.")
+@click.option("--sort", type=click.Choice(list(_FIGURES)), help="The same, with the largest first.")
 @json_option
 @with_remote
 def status(
-    remote: Remote, patterns: tuple[str, ...], states: tuple[str, ...], wait: bool, as_json: bool
+    remote: Remote,
+    patterns: tuple[str, ...],
+    states: tuple[str, ...],
+    wait: bool,
+    costs: bool,
+    sort: str | None,
+    as_json: bool,
 ) -> None:
     """Show each table's state, age and reason. Names may be patterns, like 'sales.*'."""
     wanted = [TablePattern.parse(pattern) for pattern in patterns]
@@ -44,10 +51,14 @@ def status(
         if (not states or table["state"] in states)
         and (not wanted or any(pattern.matches(_name(table)) for pattern in wanted))
     ]
+    if sort:
+        tables.sort(key=lambda table: _rank(table.get(_FIGURES[sort])))
     if as_json:
-        print_json({"tables": _published(tables)})
+        print_json({"tables": _published(tables), "pause": found["pause"]})
     else:
-        _print_tables(tables)
+        (_print_costs if costs or sort else _print_tables)(tables)
+        if found["pause"]:
+            say(f"Every table's loads are paused {_until(found['pause'])}.")
         say(
             f"{_totals(tables)} Last full sweep: {_age(found['sweep']['completed_at']) or 'never'}."
         )
@@ -73,7 +84,9 @@ def sync(remote: Remote, tables: tuple[str, ...], wait: bool, verify: bool, as_j
     named = {TableName.parse(table) for table in tables}
     reply = _sweep(remote, tables, verify)
     _warn_of(reply["problems"])
-    found = _wait(remote)["tables"] if wait else []
+    after = _wait(remote) if wait else remote.status()
+    found = after["tables"]
+    _warn_of(paused_loads(after, named or [_name(t) for t in found if t.get("load_waits")]))
     if as_json:
         print_json(reply | ({"tables": _published(found)} if wait else {}))
     elif wait:
@@ -81,7 +94,8 @@ def sync(remote: Remote, tables: tuple[str, ...], wait: bool, verify: bool, as_j
         say(_totals(found))
     else:
         say(f"Queued {counted(reply['queued'], 'table')}. Follow with `glueshift status --wait`.")
-    if failed := [_name(t) for t in found if _name(t) in named and t["state"] == State.FAILED]:
+    failed = [_name(t) for t in found if _name(t) in named and t["state"] == State.FAILED]
+    if wait and failed:
         raise GlueshiftError(f"Failed: {', '.join(map(str, failed))}.")
 
 
@@ -123,6 +137,24 @@ def purge(
         raise GlueshiftError(*(f"{name} remains. {why}" for name, why in left.items()))
 
 
+def paused_loads(found: StatusReply, loading: Iterable[TableName]) -> list[str]:
+    """A warning for each pause that holds up any of these tables."""
+    pauses = {_name(table): table.get("pause") for table in found["tables"]}
+    held: dict[str, list[TableName]] = {}
+    for name in sorted(loading):
+        if pause := pauses.get(name, found["pause"]):
+            held.setdefault(_until(pause), []).append(name)
+    return [
+        f"A pause holds the load of {names[0]}"
+        f"{f' and {len(names) - 1:,} more' if names[1:] else ''} {until}."
+        for until, names in held.items()
+    ]
+
+
+def _until(pause: Pause) -> str:
+    return f"until {pause['until'] or '`glueshift resume`'}"
+
+
 def _sweep(remote: Remote, tables: tuple[str, ...], verify: bool) -> Json:
     """One whole sweep, in as many calls as the function needs."""
     payload = {"action": "sweep", "eager": True, "verify": verify}
@@ -156,6 +188,29 @@ def _print_tables(tables: list[TableStatus]) -> None:
         print_table(new_console(), headers, rows)
 
 
+def _print_costs(tables: list[TableStatus]) -> None:
+    def row(table: TableStatus) -> tuple[object, ...]:
+        size, seconds = table.get("source_size"), table.get("load_seconds")
+        return (
+            _name(table),
+            table["state"],
+            "?" if size is None else spell_size(size),
+            _age(table["refreshed_at"]),
+            None if seconds is None else f"{seconds:,.1f}s",
+            str(table.get("loads_last_day", "?")),
+            _reason(table),
+        )
+
+    headers = ("table", "state", "size", "refreshed", "load time", "loads in 24h", "reason")
+    if tables:
+        print_table(new_console(), headers, list(map(row, tables)))
+
+
+def _rank(figure: object) -> float:
+    """The largest first, and the unknown last."""
+    return -figure if isinstance(figure, int | float) else 1
+
+
 def _serving(table: TableStatus) -> str:
     if (serving := table.get("serving")) is None:
         return "?"
@@ -167,6 +222,8 @@ def _reason(table: TableStatus) -> str:
     times = [f"Failing since {since}." if since else "", f"Next try at {retry}." if retry else ""]
     if waiting := table.get("waiting_since"):
         times.append(f"Waiting since {waiting}.")
+    if pause := table.get("pause"):
+        times.append(f"Paused {_until(pause)}.")
     return " ".join(filter(None, [table["reason"], *times]))
 
 
