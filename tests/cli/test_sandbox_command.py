@@ -96,6 +96,8 @@ def use(env, folder):
 
     (table,) = json.loads(run("status", "--wait", "--json"))["tables"]
     assert table.pop("refreshed_at")
+    assert table.pop("load_seconds")
+    assert table.pop("loads_last_day")
     assert table == {
         "database": "sales",
         "table": "orders",
@@ -105,6 +107,9 @@ def use(env, folder):
         "failing_since": None,
         "next_try_at": None,
         "waiting_since": None,
+        "pause": None,
+        "load_waits": False,
+        "source_size": None,
         "view": '"secure_sales"."orders"',
     }
 
