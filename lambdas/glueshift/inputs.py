@@ -1,11 +1,11 @@
 """Reads a TOML table or a JSON payload key by key, and refuses whatever was not asked for."""
 
-import difflib
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from glueshift.errors import InvalidInputError
+from glueshift.text import nearest
 
 T = TypeVar("T")
 
@@ -149,7 +149,7 @@ class Section:
         for key in self._values:
             if key not in self._asked:
                 known = sorted(self._asked)
-                near = difflib.get_close_matches(key.lower(), known, n=1)
+                near = nearest(key.lower(), known)
                 hint = f"Did you mean {near[0]}?" if near else f"Known keys: {', '.join(known)}."
                 raise self.error(f"unknown key {key!r:.80}. {hint}")
 
@@ -157,7 +157,7 @@ class Section:
         if not self.has(key):
             if default is None:
                 others = [other for other in self._values if other not in self._asked]
-                near = difflib.get_close_matches(key, others, n=1)
+                near = nearest(key, others)
                 hint = f"Is {near[0]!r} a typo for it?" if near else "Add it."
                 raise self.error(f"{key} is missing. {hint}")
             return default

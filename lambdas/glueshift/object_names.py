@@ -6,6 +6,7 @@ https://docs.aws.amazon.com/redshift/latest/dg/r_names.html
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from glueshift.table_names import TableName
 from glueshift.text import byte_length, cut_to_bytes, digest
@@ -22,8 +23,7 @@ _SYSTEM_COLUMNS = frozenset(
 )
 
 
-@dataclass(frozen=True, order=True)
-class Relation:
+class Relation(NamedTuple):
     schema: str
     name: str
 
@@ -118,8 +118,7 @@ def column_names(wanted: list[str]) -> list[str]:
     return [choose(name) for name in wanted]
 
 
-@dataclass(frozen=True)
-class CopyName:
+class CopyName(NamedTuple):
     """`<stem>_<fingerprint>_<generation>`, short because Redshift lengthens it internally."""
 
     stem: str

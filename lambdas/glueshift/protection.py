@@ -5,7 +5,7 @@ The planner narrows it, `warehouse/enforcement.py` turns it into SQL, and `expla
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -34,8 +34,7 @@ class Treatment(StrEnum):
     BLANK = "blank"  # reads NULL: Redshift cannot take a column out of a view in place
 
 
-@dataclass(frozen=True)
-class ViewColumn:
+class ViewColumn(NamedTuple):
     name: str
     source: Path  # where the lake has it, in lower case
     treatment: Treatment = Treatment.SHOWN
@@ -72,7 +71,7 @@ class Restrictions:
             or not self.allows(column.source, column.renamed)
             or not self._approves(column.label, kind)
         ):
-            return replace(column, treatment=Treatment.BLANK, guarded=False, masking=None)
+            return column._replace(treatment=Treatment.BLANK, guarded=False, masking=None)
         masking = column.masking
         if wanted := self.masking(column.source, column.renamed):
             if not wanted.mask.fits(kind):
@@ -80,7 +79,7 @@ class Restrictions:
             both = [wanted, masking or wanted]
             masking = Masking.of((m.mask for m in both), (name for m in both for name in m.names))
         guarded = column.guarded or (self.guarded and column.label not in self.bare)
-        return replace(column, guarded=guarded, masking=masking)
+        return column._replace(guarded=guarded, masking=masking)
 
     def masking(self, path: Path, renamed: Renamed | None = None) -> Masking | None:
         found = self.masks_on(path, renamed)
@@ -160,13 +159,12 @@ class Restrictions:
         return ColumnPatterns(struct for entry in named for struct in structs_in(entry))
 
 
-@dataclass(frozen=True)
-class Protection:
+class Protection(NamedTuple):
     rows: RowFilter | None = None  # None: closed, with no rows for anyone
     columns: tuple[ViewColumn, ...] = ()
     # A key's kind says which keys it can be compared with. See planning/keys.py.
     key_kind: str | None = None  # of a child's own key
-    offers: Mapping[str, str] = field(default_factory=dict)  # the keys that children follow
+    offers: Mapping[str, str] = {}  # the keys that children follow
 
     @classmethod
     def showing(
@@ -191,7 +189,7 @@ class Protection:
         """
         if allowed is None or allowed.rows != self.rows:
             return CLOSED
-        return replace(self, columns=tuple(allowed.narrow(c, types[c.name]) for c in self.columns))
+        return self._replace(columns=tuple(allowed.narrow(c, types[c.name]) for c in self.columns))
 
     def to_json(self) -> dict[str, Any]:
         """The stored form. It lists only the columns that are not plain, since the view has all."""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 from glueshift.errors import InvalidInputError
 from glueshift.text import byte_length
@@ -15,8 +15,7 @@ _QUOTED = r'"(?:[^"]|"")+"'
 _DOTTED = re.compile(rf'({_QUOTED}|[^".][^.]*)\.({_QUOTED}|[^"].*)', re.DOTALL)
 
 
-@dataclass(frozen=True, order=True, slots=True)
-class TableName:
+class TableName(NamedTuple):
     """A table of the catalog, in lower case as Glue stores it."""
 
     database: str

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 _LAST_SECOND = 253_402_300_799
@@ -26,6 +27,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
+    """The known word that this is most likely a typo for, if there is one."""
+    import difflib  # late, since only an error message needs it
+
+    return difflib.get_close_matches(word, known, n=1, cutoff=cutoff)
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,5 @@
 """A view's comment follows Iceberg's fields when the catalog has forgotten their past."""
 
-from dataclasses import replace
-
 import pytest
 
 from glueshift.catalog.glue_table import parse_table
@@ -47,9 +45,9 @@ def planned(source, rule, existing, **more):
 def stored(existing, **changes):
     """As it is read back from Redshift."""
     (view,) = existing.views
-    text = replace(view.comment, **changes).to_json()
+    text = view.comment._replace(**changes).to_json()
     comment = ViewComment.parse(text, [column.name for column in view.columns])
-    return replace(existing, views=(replace(view, comment=comment),))
+    return existing._replace(views=(view._replace(comment=comment),))
 
 
 def synced(source, rule, existing=None):
@@ -136,11 +134,11 @@ def test_glues_retired_columns_tell_of_a_rename_when_the_metadata_cannot_be_read
 
 def test_the_ledger_tells_once_that_a_table_was_iceberg_and_the_view_then_remembers():
     existing = stored(synced(iceberg(FIRST), NO_SSN), memory=None)
-    files = replace(iceberg(FIRST), lineage=None, identity="files")
+    files = iceberg(FIRST)._replace(lineage=None, identity="files")
     existing = stored(after(planned(files, NO_SSN, existing, was_iceberg=True).steps, existing))
     again = planned(files, NO_SSN, existing)
     assert (again.state, again.steps, again.serving) == ("failed", (), True)
-    assert planned(replace(files, created=2.0), NO_SSN, existing).state == "ready"
+    assert planned(files._replace(created=2.0), NO_SSN, existing).state == "ready"
 
 
 @pytest.mark.parametrize(

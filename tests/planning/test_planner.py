@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -29,7 +28,7 @@ def words(planned):
 
 def depended_on(existing):
     (view,) = existing.views
-    return replace(existing, views=(replace(view, dependents=(Relation("public", "weekly"),)),))
+    return existing._replace(views=(view._replace(dependents=(Relation("public", "weekly"),)),))
 
 
 def test_a_new_table_gets_its_schemas_a_copy_and_then_a_view():
@@ -68,7 +67,7 @@ def test_a_new_table_gets_its_schemas_a_copy_and_then_a_view():
             "ready",
             ["Refresh", "create id,region,ssn", "DropView"],
         ),
-        (replace(target(), goal=Remove()), "drop", "gone", ["DropView", "DropCopy"]),
+        (target()._replace(goal=Remove()), "drop", "gone", ["DropView", "DropCopy"]),
     ],
 )
 def test_what_a_change_does_to_a_served_table(wanted, action, state, steps):
@@ -84,12 +83,12 @@ def test_a_view_with_a_dependent_keeps_its_columns_and_blanks_those_that_went():
 
 
 def test_a_deleted_table_with_a_dependent_keeps_only_an_empty_view():
-    planned = plan(replace(target(), goal=Remove()), depended_on(built(target())), Freshness())
+    planned = plan(target()._replace(goal=Remove()), depended_on(built(target())), Freshness())
     assert (words(planned), planned.state) == (["replace", "DropCopy"], State.DEGRADED)
 
 
 def test_a_taken_name_stops_the_build_but_not_the_tightening():
-    existing = replace(built(target()), taken=("schema x belongs to bo",))
+    existing = built(target())._replace(taken=("schema x belongs to bo",))
     planned = plan(target(NO_SSN), existing, Freshness())
     assert (words(planned), planned.state) == (["replace id,region"], State.FAILED)
 
@@ -110,7 +109,7 @@ def test_unchanged_rows_spare_the_load_unless_the_shape_changed(storage):
 
 def test_a_view_with_no_comment_of_ours_is_closed_first():
     existing = built(target())
-    existing = replace(existing, views=(replace(existing.views[0], comment=None),))
+    existing = existing._replace(views=(existing.views[0]._replace(comment=None),))
     assert words(plan(target(), existing, Freshness())) == [
         "replace",
         "Refresh",

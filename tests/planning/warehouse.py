@@ -1,7 +1,5 @@
 """A plan's steps applied to plain values, so that the planner can be tested with no server."""
 
-from dataclasses import replace
-
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import parse_type
 from glueshift.column_types import as_listed
@@ -40,7 +38,7 @@ def after(steps, existing):
             case Publish(at, columns, comment):
                 schemas.add(at.schema)
                 old = views.get(at, View(at, columns, comment))
-                views[at] = replace(old, columns=columns, comment=comment)
+                views[at] = old._replace(columns=columns, comment=comment)
             case DropView(_, at):
                 del views[at]
             case DropCopy(name):

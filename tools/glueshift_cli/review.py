@@ -17,7 +17,7 @@ from glueshift.config.lock import Lock
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.planning.desired import Hold, Serve
 from glueshift.planning.fields import Field, fields_of, why_omitted
-from glueshift.planning.memory import follow
+from glueshift.planning.renames import follow
 from glueshift.planning.selection import field_ids_line
 from glueshift.table_names import TableName
 from glueshift_cli.marks import Marks, Protected

@@ -32,7 +32,7 @@ def perform(event: object, config: Config, store: Store, request_id: str, second
     return capped(action(payload, _Runner(payload, config, store, by, seconds)))
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class _Runner:
     """Runs an action's transaction, once nothing of its payload is left unread."""
 

@@ -60,7 +60,7 @@ class Listing(NamedTuple):
         return cls(upload_id, inline, payload.flag("prune"), payload.flag("skip_departed"))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Faults:
     """Collects what is wrong with a list, so that one run shows more than the first mistake."""
 

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
+from typing import NamedTuple
 
 from glueshift.access.directory import Directory
 from glueshift.access.model import (
@@ -114,8 +115,7 @@ class Holders:
         return self._directory.roles if kind == "role" else self._directory.db_groups
 
 
-@dataclass(frozen=True, slots=True)
-class CheckedGrant:
+class CheckedGrant(NamedTuple):
     requested: RequestedGrant
     before: Grant | None
     after: Grant

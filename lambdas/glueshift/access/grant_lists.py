@@ -39,7 +39,7 @@ def compare(config: Config, origin: Origin, store: Store, listed: bulk.Listing) 
     departures = bulk.read_rows(store, listed, holders.users, take)
     if origin.name:
         for key, one in comparison.checked.items():
-            comparison.checked[key] = replace(one, after=origin.listing(one.before, one.after))
+            comparison.checked[key] = one._replace(after=origin.listing(one.before, one.after))
     checked = comparison.checked.values()
     new = [one for one in checked if one.before is None]
     added = [one.after for one in new]

@@ -1,6 +1,5 @@
 """Grants, memberships and the audit log's entries. An apply holds 250,000 grants, hence slots."""
 
-import difflib
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, cast
 from glueshift.errors import InvalidInputError
 from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName, TablePattern, all_tables_in
+from glueshift.text import nearest
 
 H = TypeVar("H", bound=Hashable)
 
@@ -191,8 +191,7 @@ CLOSE, REOPEN = "close", "reopen"
 AuditEntry = Granted | Revoked | Joined | Left | Offboarded | Closure | UnknownEntry
 
 
-@dataclass(frozen=True)
-class Attribution:
+class Attribution(NamedTuple):
     """A direct invoke carries no identity, so the actor is only what the caller claims."""
 
     request_id: str
@@ -200,8 +199,7 @@ class Attribution:
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class LoggedEntry:
+class LoggedEntry(NamedTuple):
     change_id: int
     time: datetime
     by: Attribution
@@ -307,5 +305,5 @@ def near_match(name: str, known: Iterable[str]) -> str:
     # An IAM or identity-provider login has a prefix that people leave out.
     wanted = name.lower().strip()
     near = [key for key in folded if wanted in (key, key.partition(":")[2])]
-    near = near or difflib.get_close_matches(wanted, folded, n=1, cutoff=0.75)
+    near = near or nearest(wanted, folded, cutoff=0.75)
     return f" Did you mean {folded[near[0]]!r}?" if near else ""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Final
+from typing import Final, NamedTuple
 
 from glueshift.access.model import (
     ALL_ROWS,
@@ -52,8 +52,7 @@ class RequestedGrant:
     lone_any: bool = False  # all rows, asked for as any value of the only filter column
 
 
-@dataclass(frozen=True)
-class RequestedRevoke:
+class RequestedRevoke(NamedTuple):
     holder: HolderName
     scope: Scope
     rows: RequestedRows

@@ -70,7 +70,7 @@ class _Recorded(NamedTuple):
     ends_access: bool
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Store:
     connection: Connection
     clock: Callable[[], float]

@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -77,7 +76,7 @@ def _views(connection: Connection, only: TableName | None, at: datetime) -> dict
         listed = dict.fromkeys([*columns[name], *masks[name]])
         protection = Protection.showing(RowFilter.from_stored(column), listed, masks[name])
         found[TableName.parse(name)] = View(
-            replace(protection, offers=offers), tuple(filter(None, faults))
+            protection._replace(offers=offers), tuple(filter(None, faults))
         )
     return found
 

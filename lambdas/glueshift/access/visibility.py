@@ -80,8 +80,7 @@ class View:
         }
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(NamedTuple):
     name: Literal["active", "expired", "dormant"]
     why: str | None = None
     through: TableName | None = None  # the ancestor whose rows the grant opens, for a child

@@ -5,8 +5,7 @@ https://docs.aws.amazon.com/glue/latest/dg/automating-awsglue-with-cloudwatch-ev
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from glueshift.config import Config
@@ -24,8 +23,7 @@ _BUCKET_CALLS = ["CreateTable", "DeleteTable", "RenameTable", "UpdateTableMetada
 _DELETIONS = ("DeleteTable", "BatchDeleteTable", "DeleteDatabase")
 
 
-@dataclass(frozen=True)
-class CatalogChange:
+class CatalogChange(NamedTuple):
     database: str
     tables: tuple[str, ...]  # none: look at the whole database
     deletion: bool

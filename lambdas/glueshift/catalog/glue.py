@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from glueshift.aws import AccessDeniedError, NotFoundError, RejectedError, aws_errors
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from mypy_boto3_glue import GlueClient
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class GlueTables:
     glue: "GlueClient"
     database: str
@@ -58,7 +58,7 @@ class GlueTables:
         if self.rest and table.data_version:
             with suppress(RejectedError):
                 if isinstance(loaded := self.rest.read(table.name), SourceTable):
-                    return replace(loaded, version=table.version, created=table.created)
+                    return loaded._replace(version=table.version, created=table.created)
         return table
 
 

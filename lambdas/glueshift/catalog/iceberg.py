@@ -5,8 +5,7 @@ https://docs.aws.amazon.com/redshift/latest/dg/querying-iceberg-supported-data-t
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from glueshift.catalog.lookup import Lineage, Naming, SourceColumn, SourceTable, comments_in
@@ -20,8 +19,7 @@ _SAME_AS_HIVE = ("boolean", "int", "long", "float", "double", "date", "timestamp
 _NEWEST_FORMAT = 3
 
 
-@dataclass(frozen=True)
-class Metadata:
+class Metadata(NamedTuple):
     format_version: int
     uuid: str
     location: str
@@ -87,8 +85,7 @@ def refine(table: SourceTable, metadata: Metadata) -> SourceTable:
     names = {n for fields in [metadata.fields, *metadata.schemas] for n in _namings(fields)}
     names.update(table.lineage.names if table.lineage else ())
     docs = ((path, field.get("doc")) for path, field in _walk(metadata.fields))
-    return replace(
-        table,
+    return table._replace(
         comments={**comments_in([((), metadata.comment), *docs]), **table.comments},
         lineage=Lineage(metadata.uuid or None, ids, frozenset(names)),
         columns=tuple(

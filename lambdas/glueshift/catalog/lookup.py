@@ -1,7 +1,7 @@
 """What a catalog says about a table, whichever catalog it is."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 from glueshift.catalog.types import ColumnType
@@ -27,14 +27,12 @@ class Lineage(NamedTuple):
         return {".".join(path) for number, path in self.names if number in present}
 
 
-@dataclass(frozen=True)
-class SourceColumn:
+class SourceColumn(NamedTuple):
     name: str
     type: ColumnType
 
 
-@dataclass(frozen=True)
-class SourceTable:
+class SourceTable(NamedTuple):
     name: TableName
     glue_database: str  # the Glue database through which Redshift reads the table
     columns: tuple[SourceColumn, ...]
@@ -48,7 +46,7 @@ class SourceTable:
     lineage: Lineage | None = None  # None: it is not Iceberg
     row_policy: str | None = None  # Lake Formation's, which filters what a load reads
     partitioned: bool = False  # in the catalog, which writers fill in after they make the table
-    comments: Mapping[Path, str] = field(default_factory=dict)  # the table's own is under ()
+    comments: Mapping[Path, str] = {}  # the table's own is under ()
     size: int | None = None  # of its files, in bytes, where the catalog says
 
 

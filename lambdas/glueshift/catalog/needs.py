@@ -5,8 +5,7 @@ https://docs.aws.amazon.com/AmazonS3/latest/userguide/s3-tables-integrating-open
 https://docs.aws.amazon.com/redshift/latest/dg/querying-s3Tables.html
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from glueshift.config.sources import Api, Source
 
@@ -15,8 +14,7 @@ Operation = Literal["getConfig", "listTables", "loadTable"]
 DATA_ACTION = "s3tables:GetTableData"
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
     actions: tuple[str, ...] = ()
     lake_formation: str | None = None  # where Lake Formation governs the catalog
     # Where it does not, Glue reaches a table bucket with the caller's own rights.

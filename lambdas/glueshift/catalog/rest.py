@@ -1,7 +1,6 @@
 """A namespace of an Iceberg REST catalog. Imported only where one is configured."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from urllib.parse import urlsplit
 
 from glueshift.aws import AccessDeniedError, NotFoundError, RejectedError
@@ -77,8 +76,8 @@ class RestTables:
         found = refine(SourceTable(name, self._namespace.glue_database, (), "", "", rows), metadata)
         host = urlsplit((reply.get("config") or {}).get("s3.endpoint", "")).hostname
         if self._client.source.api is Api.OTHER_REST and host and not host.endswith(_AWS_HOSTS):
-            found = replace(found, unusable=NOT_IN_S3)  # it only speaks S3's protocol
+            found = found._replace(unusable=NOT_IN_S3)  # it only speaks S3's protocol
         columns = [(column.name, stored_form(column.type)) for column in found.columns]
         parts = (found.identity, columns, rows, found.unusable, metadata.format_version)
         version = digest(*parts, *sorted(found.comments.items()))
-        return replace(found, version=version, size=size_in_metadata(reply["metadata"]))
+        return found._replace(version=version, size=size_in_metadata(reply["metadata"]))

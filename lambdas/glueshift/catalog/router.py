@@ -1,7 +1,6 @@
 """Every configured source as one catalog. A source differs only in how it is listed and read."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import boto3
 
@@ -60,7 +59,7 @@ class Catalog:
         if not pointer or self._config.policy(table.name).max_source_size is None:
             return table
         size = size_in_metadata_file(self._s3, pointer)
-        return table if size is None else replace(table, size=size)
+        return table if size is None else table._replace(size=size)
 
     def _tables(self, database: str) -> Tables:
         return self._mounted.get(database) or GlueTables(self._glue, database)

@@ -3,8 +3,6 @@
 https://docs.aws.amazon.com/lake-formation/latest/dg/rls-policies.html
 """
 
-from dataclasses import replace
-
 from glueshift.catalog.glue_table import GlueTable
 from glueshift.catalog.lookup import SourceTable
 from glueshift.text import digest
@@ -26,8 +24,7 @@ def under_policy(table: SourceTable, policy: str | None) -> SourceTable:
         f"Lake Formation's default row policy {policy!r} applies to it, so the copy may lack rows. "
         "Let the Spectrum role read every row, or remove the default policy."
     )
-    return replace(
-        table,
+    return table._replace(
         version=stamped(table.version, policy),
         row_policy=policy,
         caveats=(*table.caveats, caveat),

@@ -5,7 +5,7 @@ Neither call gives access to data, and the bucket's objects are never listed.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from glueshift.aws import AccessDeniedError, NotFoundError, aws_errors
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _NO_METADATA = "no metadata"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class BucketTables:
     s3tables: "S3TablesClient"
     glue: "GlueClient"
@@ -66,8 +66,8 @@ class BucketTables:
         lineage = table.lineage or Lineage(
             None, {}, frozenset()
         )  # it is Iceberg, whatever Glue says
-        table = replace(
-            table, glue_database=link, version=pointer, data_version=pointer, lineage=lineage
+        table = table._replace(
+            glue_database=link, version=pointer, data_version=pointer, lineage=lineage
         )
         return under_policy(table, policy)
 
@@ -76,7 +76,7 @@ class BucketTables:
         with suppress(PermanentError):
             table, policy = read_glue_table(self.glue, name, **self._in_glue)
             if table.data_version:
-                table = replace(table, glue_database=self.namespace.glue_database)
+                table = table._replace(glue_database=self.namespace.glue_database)
                 return under_policy(table, policy)
         return None
 

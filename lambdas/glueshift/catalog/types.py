@@ -5,6 +5,7 @@ https://docs.aws.amazon.com/redshift/latest/dg/r_CREATE_EXTERNAL_TABLE.html
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 _MAX_DEPTH = 100  # Spectrum's own limit on nesting
 
@@ -32,18 +33,15 @@ _PLAIN = {
 _FIELD = re.compile(r"\s*(?:`((?:[^`]|``)+)`|([^:`]+?))\s*:(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Scalar:
+class Scalar(NamedTuple):
     redshift: str
 
 
-@dataclass(frozen=True)
-class Struct:
+class Struct(NamedTuple):
     fields: "tuple[tuple[str, ColumnType], ...]"
 
 
-@dataclass(frozen=True)
-class Collection:
+class Collection(NamedTuple):
     """An array or a map. Unnesting one would multiply rows, so what is inside does not matter."""
 
     kind: str

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from glueshift.inputs import Section
 
@@ -71,8 +72,7 @@ class Alarms:
     topic_arn: str | None
 
 
-@dataclass(frozen=True)
-class _Shape:
+class _Shape(NamedTuple):
     """What a value must look like. A wrong one would otherwise fail minutes into a deploy."""
 
     pattern: str

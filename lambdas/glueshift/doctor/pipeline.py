@@ -16,8 +16,7 @@ from glueshift.planning.desired import State
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.targets import Targets
 from glueshift.text import iso_time
-from glueshift.warehouse.connection import Connection, retrying
-from glueshift.warehouse.reconciler import TimeLeft
+from glueshift.warehouse.connection import Connection, TimeLeft, retrying
 from glueshift.warehouse.sql import identifier
 
 if TYPE_CHECKING:

@@ -23,10 +23,10 @@ from glueshift.planning.planner import Freshness, Target
 from glueshift.protection import Restrictions
 from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName
-from glueshift.warehouse.connection import Connection
+from glueshift.warehouse.connection import Connection, TimeLeft
 from glueshift.warehouse.credentials import Login, Secret
 from glueshift.warehouse.inspection import inspect
-from glueshift.warehouse.reconciler import Done, Reconciler, TimeLeft
+from glueshift.warehouse.reconciler import Done, Reconciler
 from glueshift.warehouse.sql import Sql, identifier, literal, relation
 
 _PROOF_COLUMNS = {"id": "int", "region": "string", "code": "string"}

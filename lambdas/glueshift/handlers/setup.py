@@ -17,12 +17,10 @@ from glueshift.handlers.runtime import PING, Runtime, countdown, logger
 from glueshift.inputs import Section
 from glueshift.paging import fitting
 from glueshift.table_names import TableName
-from glueshift.warehouse.connection import retrying
+from glueshift.warehouse.connection import TimeLeft, retrying
 from glueshift.warehouse.credentials import Secret
 from glueshift.warehouse.migrations import close_deployment, install, is_installed, unlock
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
 from glueshift.warehouse.removal import plan_removal, remove
-from glueshift.warehouse.rendering import Renderer
 
 _DROP_WAIT = 20
 _CHECK_WAIT = 60
@@ -117,6 +115,8 @@ class SetupFunction:
         from glueshift.access.store import Store
         from glueshift.doctor.probe import Probe
         from glueshift.doctor.proof import STAGES, prove
+        from glueshift.warehouse.reconciler import Reconciler
+        from glueshift.warehouse.rendering import Renderer
 
         runtime, config, names = self.runtime, self.runtime.config, self.runtime.config.names
         table, stage = payload.parsed("table", TableName.parse), payload.choice("stage", (*STAGES,))

@@ -27,9 +27,9 @@ from glueshift.sync.sweep import Sweep
 from glueshift.sync.targets import Targets
 from glueshift.sync.worker import Worker
 from glueshift.table_names import TableName
-from glueshift.warehouse.connection import Connection
+from glueshift.warehouse.connection import Connection, TimeLeft
 from glueshift.warehouse.data_api import DataApi, table_of_statement
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.reconciler import Reconciler
 from glueshift.warehouse.rendering import Renderer
 
 # Seconds before each redelivery. After those the ledger's back-off takes over, which leaves the

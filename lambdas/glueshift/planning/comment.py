@@ -7,8 +7,7 @@ of the table, which is thus never read as part of the record.
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from glueshift.object_names import CopyName, key_view_name
 from glueshift.planning.memory import Memory
@@ -21,8 +20,7 @@ _FIRST_KEYS = {"record_type_column", "blank", "sources"}
 _IGNORABLE_KEYS = {"renamed"}  # the view enforces no less for them being ignored
 
 
-@dataclass(frozen=True)
-class ViewComment:
+class ViewComment(NamedTuple):
     table: TableName
     copy: str | None = None  # None: closed, with no rows
     protection: Protection = CLOSED

@@ -1,6 +1,5 @@
 """Whether a table that could be served is worth a copy, and which of its rows go in it."""
 
-from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
@@ -47,7 +46,7 @@ def economize(
             f"It has outgrown {over}, and keeps refreshing. Raise the limit in a [[tables]] rule "
             "for it, or exclude it."
         )
-        goal = replace(goal, caveats=(*goal.caveats, caveat))
+        goal = goal._replace(caveats=(*goal.caveats, caveat))
     return _recent(goal, source, policy.keep, standing.now) if policy.keep else goal
 
 
@@ -70,7 +69,7 @@ def _recent(goal: Serve, source: SourceTable, keep: Keep, now: float) -> Serve |
         return Hold(State.FAILED, reason, waiting=goal.waiting)
     since = Since(field, _first_of_month(now, -keep.months))
     fingerprint = digest(goal.fingerprint, keep.column, since.day.isoformat(), length=12)
-    return replace(goal, since=since, fingerprint=fingerprint)
+    return goal._replace(since=since, fingerprint=fingerprint)
 
 
 def _first_of_month(now: float, ahead: int) -> date:

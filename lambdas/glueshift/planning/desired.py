@@ -1,6 +1,5 @@
 """What should exist for one table, given what the catalog says and the table's policy."""
 
-import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -42,8 +41,7 @@ class State(StrEnum):
     GONE = "gone"  # never shown: the table and its objects no longer exist
 
 
-@dataclass(frozen=True)
-class CopyColumn:
+class CopyColumn(NamedTuple):
     name: str
     source: Field
     type: str
@@ -58,8 +56,7 @@ class Since(NamedTuple):
     day: date
 
 
-@dataclass(frozen=True)
-class Serve:
+class Serve(NamedTuple):
     """Keep a copy of this shape current, with the query view over it."""
 
     fingerprint: str
@@ -73,7 +70,7 @@ class Serve:
     caveats: tuple[str, ...]
     partitioned: bool = False
     hides_nothing: bool = False
-    offers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # each key, and its kind
+    offers: Mapping[str, str] = {}  # each key, and its kind
     waiting: tuple[Field, ...] = ()  # for approval
     description: str = ""
     since: Since | None = None
@@ -96,8 +93,7 @@ class Serve:
         return {label: self.compared[label] for label, kind in kinds.items() if kind in KEY_KINDS}
 
 
-@dataclass(frozen=True)
-class Hold:
+class Hold(NamedTuple):
     """Copy nothing. What exists keeps serving, or shows no rows if `closed`."""
 
     state: State

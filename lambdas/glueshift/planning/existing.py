@@ -1,43 +1,39 @@
 """What Redshift holds for one table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from glueshift.object_names import CopyName, Relation
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.memory import Memory
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     name: str
     type: str
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     relation: Relation
     columns: tuple[Column, ...]
     comment: ViewComment | None  # None: someone replaced the comment, so nothing is known
     dependents: tuple[Relation, ...] = ()
-    column_comments: Mapping[str, str] = field(default_factory=dict)
+    column_comments: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True)
-class Copy:
+class Copy(NamedTuple):
     name: CopyName
     storage: str
     columns: tuple[Column, ...]
     dependents: tuple[Relation, ...] = ()  # other people's only
 
 
-@dataclass(frozen=True)
-class Existing:
+class Existing(NamedTuple):
     schemas: frozenset[str] = frozenset()
     views: tuple[View, ...] = ()  # more than one only after view_schema_prefix changes
     copies: tuple[Copy, ...] = ()
     taken: tuple[str, ...] = ()  # each name that it needs and someone else holds, and the remedy
-    key_views: Mapping[str, tuple[Relation, ...]] = field(default_factory=dict)  # with dependents
+    key_views: Mapping[str, tuple[Relation, ...]] = {}  # with dependents
     parent: "Existing | None" = None  # of a child table
 
     @property

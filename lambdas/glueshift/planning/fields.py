@@ -3,7 +3,7 @@
 import re
 import string
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from glueshift.catalog.lookup import SourceColumn, SourceTable
 from glueshift.catalog.types import Collection, ColumnType, Scalar, Struct, Unsupported
@@ -17,8 +17,7 @@ KEY_KINDS = ("integer", "decimal", "text", "date")
 _FOLD_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     """A column, or a field inside a struct column."""
 
     path: tuple[str, ...]  # as Redshift spells it
@@ -37,7 +36,7 @@ class Field:
 
 def fields_of(source: SourceTable, renamed: Mapping[Path, Renamed] | None = None) -> list[Field]:
     fields = [field for column in source.columns for field in _fields(column)]
-    return [replace(f, renamed=renamed.get(f.key)) for f in fields] if renamed else fields
+    return [f._replace(renamed=renamed.get(f.key)) for f in fields] if renamed else fields
 
 
 def _fields(column: SourceColumn, parent: tuple[str, ...] = ()) -> Iterator[Field]:

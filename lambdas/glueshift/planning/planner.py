@@ -1,6 +1,6 @@
 """Desired and existing give a plan. docs/life-of-a-table.md explains the order of its steps."""
 
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from glueshift.catalog.lookup import SourceTable
 from glueshift.column_types import as_listed
@@ -11,7 +11,8 @@ from glueshift.planning.comment import ViewComment
 from glueshift.planning.copying import Standing, economize
 from glueshift.planning.desired import Goal, Hold, Remove, Serve, State, allowed_by
 from glueshift.planning.existing import Column, Copy, Existing, View
-from glueshift.planning.memory import Memory, follow
+from glueshift.planning.memory import Memory
+from glueshift.planning.renames import follow
 from glueshift.planning.steps import (
     Action,
     Build,
@@ -30,15 +31,14 @@ from glueshift.text import digest
 _DELETED = "It was deleted from the catalog."
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     table: TableName
     names: Names
     policy: Policy
     goal: Goal  # by today's names. A plan also heeds what the view remembers, and may do less.
     source: SourceTable | None = None
     was_iceberg: bool = False  # by the ledger, for a view that remembers nothing
-    standing: Standing = field(default_factory=Standing)
+    standing: Standing = Standing()
 
     @property
     def view(self) -> Relation:
@@ -71,8 +71,7 @@ class Target:
         return digest(goal, self.policy.digest, self.view.schema, length=20)
 
 
-@dataclass(frozen=True)
-class Freshness:
+class Freshness(NamedTuple):
     """What is known of the copies' rows, which Redshift's catalog does not show."""
 
     loaded: str | None = None  # the copy that has just been built or refreshed
@@ -98,11 +97,11 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     else:
         rest = _serve(target, target.goal, existing, known, memory)
     if tightening and rest.action in ("skip", "none", "redefine"):
-        rest = replace(rest, action="tighten" if tightening[0].comment.copy else "close")
+        rest = rest._replace(action="tighten" if tightening[0].comment.copy else "close")
     meanwhile = bool(_served(existing))
     unhooking = () if existing.views else keys.unhook(existing)  # its view was dropped by hand
     steps, serving = (*unhooking, *tightening, *rest.steps), rest.serving or meanwhile
-    return replace(rest, steps=steps, serving=serving, serving_meanwhile=meanwhile, waiting=waiting)
+    return rest._replace(steps=steps, serving=serving, serving_meanwhile=meanwhile, waiting=waiting)
 
 
 def _recall(target: Target, existing: Existing) -> tuple[Target, Memory | None]:
@@ -115,7 +114,7 @@ def _recall(target: Target, existing: Existing) -> tuple[Target, Memory | None]:
     goal, memory = follow(
         source, target.policy, existing.memory, unchanged=unchanged, was_iceberg=target.was_iceberg
     )
-    return replace(target, goal=economize(goal, source, target.policy, target.standing)), memory
+    return target._replace(goal=economize(goal, source, target.policy, target.standing)), memory
 
 
 def _heed_parent(target: Target, existing: Existing) -> Target:
@@ -124,8 +123,8 @@ def _heed_parent(target: Target, existing: Existing) -> Target:
         return target
     verdict = keys.judge_parent(goal, existing.parent)
     if isinstance(verdict, str):
-        return replace(target, goal=replace(goal, caveats=(*goal.caveats, verdict)))
-    return replace(target, goal=verdict or goal)
+        return target._replace(goal=goal._replace(caveats=(*goal.caveats, verdict)))
+    return target._replace(goal=verdict or goal)
 
 
 def tighten(
@@ -139,11 +138,11 @@ def tighten(
         if view.comment and view.comment.copy in copies:
             narrowed = view.comment.protection.narrowed_to(allowed, _types(view.columns))
             if narrowed.rows:
-                comment = replace(view.comment, protection=narrowed)
-        comment = replace(comment, memory=memory or (view.comment.memory if view.comment else None))
+                comment = view.comment._replace(protection=narrowed)
+        comment = comment._replace(memory=memory or (view.comment.memory if view.comment else None))
         if comment != view.comment:
             key_views = _key_views(comment, existing) if view is newest else ()
-            steps.append(replace(_in_place(view, comment), key_views=key_views))
+            steps.append(_in_place(view, comment)._replace(key_views=key_views))
     return steps
 
 
@@ -174,8 +173,8 @@ def is_serving(existing: Existing, tightening: list[Publish]) -> bool:
 
 def _tightened(existing: Existing, tightening: list[Publish]) -> Existing:
     comments = {step.view: step.comment for step in tightening}
-    views = tuple(replace(v, comment=comments.get(v.relation, v.comment)) for v in existing.views)
-    return replace(existing, views=views)
+    views = tuple(v._replace(comment=comments.get(v.relation, v.comment)) for v in existing.views)
+    return existing._replace(views=views)
 
 
 def _obstacle(target: Target, existing: Existing) -> str | None:
@@ -218,7 +217,7 @@ def _remove(target: Target, existing: Existing) -> Plan:
             f"The table is gone and shows no rows, but its drop is blocked by {blockers}. "
             "Drop that, then run `glueshift sync` on the table."
         )
-        return replace(removal, state=State.DEGRADED, reason=reason, view=kept)
+        return removal._replace(state=State.DEGRADED, reason=reason, view=kept)
     return removal
 
 
@@ -240,7 +239,7 @@ def _serve(
     if not defined:
         steps += [*keys.parents_key_view(goal.rows, existing.parent), publish]
     elif view and (publish.column_comments or view.comment != publish.comment):
-        steps.append(replace(publish, how="describe", key_views=()))
+        steps.append(publish._replace(how="describe", key_views=()))
     if action == "none" and any(isinstance(step, Publish) for step in steps):
         action, changed = "redefine", "comments" if defined else "rules"
         cause = f"Its {changed} changed, and its copy can stay."
@@ -353,7 +352,7 @@ def _publish(
 def _defines(view: View, publish: Publish) -> bool:
     """Is the view as that step would make it, but for the catalog's comments?"""
     description = publish.comment.description
-    recorded = view.comment and replace(view.comment, description=description)
+    recorded = view.comment and view.comment._replace(description=description)
     return (view.columns, recorded) == (publish.columns, publish.comment)
 
 
@@ -380,7 +379,7 @@ def _retire(target: Target, view: View) -> list[Step]:
     empty = ViewComment(target.table)  # the memory has gone to the new view, or with the table
     if view.comment == empty:
         return []
-    return [replace(_in_place(view, empty), superseded=superseded)]
+    return [_in_place(view, empty)._replace(superseded=superseded)]
 
 
 def _drop(copies: list[Copy] | tuple[Copy, ...]) -> list[Step]:

@@ -1,7 +1,6 @@
 """A plan's vocabulary. Each step is atomic, and safe to stop after."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from glueshift.object_names import CopyName, Relation
 from glueshift.planning.comment import ViewComment
@@ -10,26 +9,22 @@ from glueshift.planning.existing import Column
 from glueshift.table_names import TableName
 
 
-@dataclass(frozen=True)
-class CreateSchema:
+class CreateSchema(NamedTuple):
     schema: str
     glue_database: str | None = None  # set for an external schema
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(NamedTuple):
     table: TableName
     copy: CopyName
     shape: Serve
 
 
-@dataclass(frozen=True)
-class Refresh:
+class Refresh(NamedTuple):
     copy: CopyName
 
 
-@dataclass(frozen=True)
-class Publish:
+class Publish(NamedTuple):
     """Define the query view. Redshift replaces a view only if its columns stay exactly the same."""
 
     view: Relation
@@ -43,23 +38,20 @@ class Publish:
     column_comments: tuple[tuple[str, str | None], ...] = ()  # those that change; None removes one
 
 
-@dataclass(frozen=True)
-class KeyView:
+class KeyView(NamedTuple):
     """Each of these leaves it with no rows. Only a parent's Publish fills one."""
 
     name: str
     how: Literal["create", "empty", "drop"]
 
 
-@dataclass(frozen=True)
-class DropView:
+class DropView(NamedTuple):
     table: TableName
     view: Relation
     superseded: bool = False
 
 
-@dataclass(frozen=True)
-class DropCopy:
+class DropCopy(NamedTuple):
     copy: CopyName
     storage: str
 
@@ -70,8 +62,7 @@ Action = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """The steps, and how the table stands once they are done."""
 
     steps: tuple[Step, ...]

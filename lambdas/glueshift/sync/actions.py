@@ -5,7 +5,7 @@ Each action reads and checks its whole payload before it changes anything.
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from glueshift.catalog.lookup import Missing, SourceTable
 from glueshift.errors import InvalidInputError, PermanentError
@@ -27,7 +27,7 @@ from glueshift.warehouse.inspection import INSPECTION_PARAMETERS
 _LOCK_PIECE = 400_000  # characters, of at most 12 bytes each in JSON
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Actions:
     targets: Targets
     scheduler: Scheduler
@@ -110,7 +110,7 @@ class Actions:
         after, first = payload.optional_text("after"), _protocol(payload) == 1
         payload.finish()
         entries, more = self.scheduler.ledger.page(after)
-        rows = [asdict(entry) for entry in entries]
+        rows = [entry._asdict() | {"name": entry.name._asdict()} for entry in entries]
         if first:
             rows = [{key: row[key] for key in FIRST_FIELDS} for row in rows]
         return {"entries": rows, "next": more}

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from glueshift.config import Config
 from glueshift.errors import ConflictError, PermanentError
@@ -13,15 +13,15 @@ from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.targets import policy_stamp
 from glueshift.table_names import TableName
 from glueshift.warehouse import closures
+from glueshift.warehouse.connection import TimeLeft
 from glueshift.warehouse.inventory import inventory, locked_relations, with_columns
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.reconciler import Reconciler
 
 # Each costs a wait for a lock, during which that view's readers wait too.
 _MOST_FAILURES = 4
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
     """Every table that was asked about obeys, unless it is withheld: closed until it can."""
 
     changed: set[TableName]  # tightened, withheld or released just now

@@ -7,7 +7,8 @@ from glueshift.sync.ledger import Ledger
 from glueshift.sync.rollout import outdated
 from glueshift.sync.sweep import Sweep
 from glueshift.warehouse import closures
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.connection import TimeLeft
+from glueshift.warehouse.reconciler import Reconciler
 
 
 def finish_deploy(

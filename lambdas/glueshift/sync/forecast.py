@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from glueshift.aws import NotFoundError
 from glueshift.catalog.lookup import SourceTable
@@ -65,7 +65,7 @@ class Forecast:
         known = (name for name, entry in self._entries.items() if entry.state != State.GONE)
         names = sorted({*filter(self._config.covers, listed), *known})
         for name in set(names) - listed.keys():  # so that the brake counts them all at once
-            self._entries[name] = replace(self._entries[name], suspected=self._config.covers(name))
+            self._entries[name] = self._entries[name]._replace(suspected=self._config.covers(name))
         outcomes, changing = [], []
         with ThreadPoolExecutor(_READERS) as pool:
             for done, found in enumerate(pool.map(lambda n: self._look(n, listed.get(n)), names)):
@@ -128,7 +128,7 @@ class Forecast:
         if triage(entry, target, attempt) != "work":
             return as_it_is
         if entry.policy != stamp:  # as the rollout would leave it
-            entry = replace(entry, wanted=entry.wanted + 1, reruled=entry.wanted + 1)
+            entry = entry._replace(wanted=entry.wanted + 1, reruled=entry.wanted + 1)
         return target, freshness(entry, target, attempt)
 
     def _source(self, name: TableName) -> SourceTable | None:
@@ -154,7 +154,7 @@ class Forecast:
 
     def _outcome(self, target: Target, existing: Existing, known: Freshness) -> Outcome:
         if parent := target.policy.restrictions.rows.parent:
-            existing = replace(existing, parent=self._as_it_will_be(parent.table))
+            existing = existing._replace(parent=self._as_it_will_be(parent.table))
         planned = plan(target, existing, known)
         sql, protection = [], CLOSED if planned.action == "drop" else None
         for step in planned.steps:

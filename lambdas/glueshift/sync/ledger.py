@@ -7,8 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import astuple, dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypedDict, Unpack, cast
 
 from botocore.exceptions import ClientError
 
@@ -27,8 +26,7 @@ _SWEEP = TableName("GLUESHIFT", "SWEEP")
 _EXISTS = "attribute_exists(#wanted)"
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     name: TableName
     wanted: int = 0
     done: int = 0
@@ -142,8 +140,8 @@ class Notes(TypedDict, total=False):
     wanted_until: float  # when it must be read again
 
 
-_ATTRIBUTES = frozenset(field.name for field in fields(Entry)) - {"name"}
-FIRST_FIELDS = [field.name for field in fields(Entry)][:22]  # so new ones go at the end
+_ATTRIBUTES = frozenset(Entry._fields) - {"name"}
+FIRST_FIELDS = Entry._fields[:22]  # so new ones go at the end
 
 
 class Ledger:
@@ -206,7 +204,7 @@ class Ledger:
             page = self._client.scan(TableName=self._table, ConsistentRead=True, **start)
         entries = [entry for entry in map(_entry, page["Items"]) if entry.name != _SWEEP]
         last = page.get("LastEvaluatedKey")
-        return entries, json.dumps(astuple(_entry(last).name)) if last else None
+        return entries, json.dumps(_entry(last).name) if last else None
 
     def notes(self) -> Notes:
         item = self._get(_SWEEP) or {}

@@ -2,8 +2,8 @@
 
 import json
 import uuid
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from glueshift.errors import PermanentError
 from glueshift.object_names import CopyName
@@ -18,8 +18,7 @@ from glueshift.warehouse.reconciler import NeedsLoad
 _ATTEMPT_KEYS = ("started_at", "wanted", "basis", "version", "data_version")
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """A load in the Data API. It is recorded in the ledger before it is submitted."""
 
     token: str
@@ -33,7 +32,7 @@ class Job:
         return isinstance(goal, Serve) and copy is not None and copy.fingerprint == goal.fingerprint
 
     def to_json(self) -> str:
-        attempt = {key: vars(self.attempt)[key] for key in _ATTEMPT_KEYS}
+        attempt = {key: getattr(self.attempt, key) for key in _ATTEMPT_KEYS}
         job = {"token": self.token, "copy": self.copy, "statement_id": self.statement_id}
         return json.dumps(job | {"visit": attempt})
 
@@ -46,7 +45,7 @@ class Job:
         return cls(job["token"], job["copy"], attempt, job["statement_id"])
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Loads:
     ledger: Ledger
     data_api: DataApi
@@ -54,7 +53,7 @@ class Loads:
     def submit(self, entry: Entry, load: NeedsLoad, attempt: Attempt) -> None:
         name, unconfirmed = entry.name, Job.of(entry)
         if running := self.data_api.find(name, None):  # left by a ledger that was lost
-            self.ledger.update(name, job=Job("", "", replace(attempt, basis=""), running).to_json())
+            self.ledger.update(name, job=Job("", "", attempt._replace(basis=""), running).to_json())
             return
         # An unconfirmed submission keeps its token, so that the Data API can spot a repeat.
         job = Job(unconfirmed.token if unconfirmed else uuid.uuid4().hex, str(load.copy), attempt)
@@ -64,7 +63,7 @@ class Loads:
         except PermanentError:  # a sure no, so there is nothing to resume
             self.ledger.update(name, job=None)
             raise
-        self.ledger.update(name, job=replace(job, statement_id=statement_id).to_json())
+        self.ledger.update(name, job=job._replace(statement_id=statement_id).to_json())
 
     def progress(self, name: TableName, job: Job) -> Progress | None:
         """None if the Data API never got it."""

@@ -9,9 +9,9 @@ from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.report import RESERVE, Report
 from glueshift.sync.scheduler import Scheduler
 from glueshift.warehouse.closures import closed_tables
-from glueshift.warehouse.connection import Connection
+from glueshift.warehouse.connection import Connection, TimeLeft
 from glueshift.warehouse.inventory import inventory
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.reconciler import Reconciler
 from glueshift.warehouse.sql import relation
 
 

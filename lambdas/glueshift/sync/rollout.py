@@ -11,7 +11,8 @@ from glueshift.sync.report import RESERVE, Report
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.targets import policy_stamp
 from glueshift.table_names import TableName
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.connection import TimeLeft
+from glueshift.warehouse.reconciler import Reconciler
 
 
 def outdated(config: Config, entries: Iterable[Entry]) -> set[TableName]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _BATCH = 10  # SendMessageBatch's limit
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Queue:
     """A FIFO queue with one message group for each table, so two workers never share one."""
 
@@ -51,7 +51,7 @@ class Queue:
             )
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Batch:
     """Changes that are in the ledger, and whose messages are still to be sent."""
 
@@ -64,7 +64,7 @@ class Batch:
             self.unsent.append(name)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Scheduler:
     ledger: Ledger
     queue: Queue

@@ -20,7 +20,8 @@ from glueshift.sync.targets import Targets
 from glueshift.sync.wanted import Wanted
 from glueshift.table_names import TableName
 from glueshift.text import counted
-from glueshift.warehouse.reconciler import Reconciler, TimeLeft
+from glueshift.warehouse.connection import TimeLeft
+from glueshift.warehouse.reconciler import Reconciler
 
 _CHUNK = 100  # workers start on a backfill while the rest is still being listed
 

@@ -16,7 +16,7 @@ from glueshift.table_names import TableName
 from glueshift.text import digest
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Targets:
     config: Config
     catalog: Catalog

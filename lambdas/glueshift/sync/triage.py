@@ -1,7 +1,6 @@
 """Decides, from the ledger and the catalog alone, whether a table needs Redshift at all."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from glueshift.catalog.lookup import Lookup, SourceTable
 from glueshift.planning.desired import Hold, Serve, State
@@ -16,8 +15,7 @@ _FIRST_BASIS_LENGTH = 16
 Verdict = Literal["work", "repeat", "unchanged", "deferred"]
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(NamedTuple):
     """What the worker read before it touched Redshift, which is all that it may record as done."""
 
     started_at: float
@@ -29,8 +27,7 @@ class Attempt:
     load_seconds: float | None = None  # of a load that the Data API has finished
 
     def having_read(self, target: Target, found: Lookup | None) -> "Attempt":
-        return replace(
-            self,
+        return self._replace(
             basis=target.digest,
             version=found.version if found else None,
             data_version=found.data_version if isinstance(found, SourceTable) else None,

@@ -1,7 +1,7 @@
 """Handles one table's message: read the catalog, reconcile Redshift, record the outcome."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from glueshift.errors import GlueshiftError, PermanentError, TransientError, UnrefreshableError
 from glueshift.planning.desired import State
@@ -16,12 +16,13 @@ from glueshift.sync.targets import Targets
 from glueshift.sync.triage import Attempt, freshness, is_unpublished, only_loads, triage
 from glueshift.table_names import TableName
 from glueshift.warehouse import closures
-from glueshift.warehouse.reconciler import Done, NeedsLoad, Paused, Reconciler, TimeLeft
+from glueshift.warehouse.connection import TimeLeft
+from glueshift.warehouse.reconciler import Done, NeedsLoad, Paused, Reconciler
 
 _AGAIN = "again"  # a long load has ended, and changes came while it ran
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Worker:
     targets: Targets
     scheduler: Scheduler
@@ -121,7 +122,7 @@ class Worker:
     def _resume(
         self, entry: Entry, job: Job, target: Target, attempt: Attempt, time_left: TimeLeft
     ) -> str:
-        ended = replace(entry, job=None)
+        ended = entry._replace(job=None)
         if not target.policy.long_running:  # the right to ask about it may have gone with the rule
             self.ledger.update(entry.name, job=None)
             return self._reconcile(ended, target, attempt, Freshness(), time_left)
@@ -138,8 +139,7 @@ class Worker:
         if progress.error:
             self.ledger.update(entry.name, job=None)
             raise progress.error
-        loading = replace(
-            job.attempt,
+        loading = job.attempt._replace(
             basis=attempt.basis,
             source_size=attempt.source_size,
             load_seconds=progress.seconds,

@@ -4,8 +4,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import redshift_connector
 
@@ -23,10 +22,10 @@ _SOCKET_TIMEOUT = 910
 # A NAT gateway forgets an idle connection after 350 seconds, and tells neither end.
 _MAX_IDLE = 240
 _DEFAULT_TIMEOUT = 120.0
+TimeLeft = Callable[[], float]
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(NamedTuple):
     host: str
     port: int
     database: str

@@ -5,7 +5,7 @@ https://docs.aws.amazon.com/redshift/latest/mgmt/data-api.html
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glueshift.aws import NotFoundError, aws_errors
 from glueshift.errors import GlueshiftError, TransientError
@@ -20,14 +20,13 @@ if TYPE_CHECKING:
 _RUNNING = ("SUBMITTED", "PICKED", "STARTED")
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(NamedTuple):
     running: bool
     error: GlueshiftError | None = None
     seconds: float | None = None  # that it ran for
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class DataApi:
     client: "RedshiftDataAPIServiceClient"
     deployment: str

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from glueshift.errors import PermanentError
 from glueshift.object_names import CopyName, Names, Relation
@@ -16,8 +16,7 @@ from glueshift.warehouse.sql import placeholders, relation
 _BATCH = 500
 
 
-@dataclass(frozen=True)
-class Inventory:
+class Inventory(NamedTuple):
     """Without columns or dependents."""
 
     views: dict[TableName, list[View]]
@@ -59,7 +58,7 @@ def with_columns(
     def complete(view: View) -> View:
         own = tuple(columns[view.relation])
         comment = ViewComment.parse(found.comments[view.relation], (c.name for c in own))
-        return replace(view, columns=own, comment=comment)
+        return view._replace(columns=own, comment=comment)
 
     return {
         table: Existing(

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from glueshift.errors import ConflictError, PermanentError, TransientError, UnrefreshableError
 from glueshift.object_names import CopyName
@@ -11,7 +12,7 @@ from glueshift.planning.planner import Freshness, Target, is_serving, plan, tigh
 from glueshift.planning.steps import Build, CreateSchema, DropCopy, Plan, Publish, Refresh, Step
 from glueshift.protection import Restrictions
 from glueshift.table_names import TableName
-from glueshift.warehouse.connection import Connection, back_off, retrying
+from glueshift.warehouse.connection import Connection, TimeLeft, back_off, retrying
 from glueshift.warehouse.failures import StatementTimeoutError
 from glueshift.warehouse.inspection import inspect
 from glueshift.warehouse.rendering import Renderer
@@ -25,11 +26,8 @@ ATTEMPTS = 4
 # What a load leaves of the function's time, for the switch and the ledger.
 _RESERVE = 60.0
 
-TimeLeft = Callable[[], float]
 
-
-@dataclass(frozen=True)
-class Done:
+class Done(NamedTuple):
     plan: Plan  # the last one, all of whose steps were applied
     loaded: bool
     load_seconds: float | None = None
@@ -40,15 +38,14 @@ class Paused:
     """Everything before the next load was applied, and so whatever takes access away."""
 
 
-@dataclass(frozen=True)
-class NeedsLoad:
+class NeedsLoad(NamedTuple):
     """A long-running table's next step, which the caller runs through the Data API."""
 
     copy: CopyName
     sql: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Reconciler:
     connection: Connection
     renderer: Renderer
@@ -96,7 +93,7 @@ class Reconciler:
     def _existing(self, target: Target) -> Existing:
         existing = inspect(self.connection, target.table, target.glue_database)
         parent = target.policy.restrictions.rows.parent
-        return replace(existing, parent=inspect(self.connection, parent.table) if parent else None)
+        return existing._replace(parent=inspect(self.connection, parent.table) if parent else None)
 
     def tighten(
         self, table: TableName, allowed: Restrictions | None, attempts: int = ATTEMPTS

@@ -1,16 +1,14 @@
 """Takes a deployment out of Redshift again. Runs as the administrator, and never cascades."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from glueshift.errors import PermanentError
 from glueshift.object_names import CopyName, Relation, stem_of_key_view
-from glueshift.warehouse.connection import Connection
+from glueshift.warehouse.connection import Connection, TimeLeft
 from glueshift.warehouse.control_schema import stored_relations
 from glueshift.warehouse.enforcement import no_keys
 from glueshift.warehouse.migrations import is_installed
-from glueshift.warehouse.reconciler import TimeLeft
 from glueshift.warehouse.sql import (
     Sql,
     Statement,
@@ -24,8 +22,7 @@ from glueshift.warehouse.sql import (
 _RESERVE = 60.0
 
 
-@dataclass(frozen=True)
-class Removal:
+class Removal(NamedTuple):
     data: list[Sql]  # one at a time, so that a run can stop and resume
     control: list[Sql]  # all or nothing: while these exist, the deployment counts as installed
     blockers: list[str]

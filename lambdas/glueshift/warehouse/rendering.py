@@ -35,7 +35,7 @@ from glueshift.warehouse.sql import (
 _MAX_VARCHAR_BYTES = 65535
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Renderer:
     names: Names
     spectrum_role: str

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from importlib import resources
-from typing import NewType
+from typing import NamedTuple, NewType
 
 from glueshift.errors import InvalidInputError
 from glueshift.object_names import MAX_NAME_BYTES, Names, Relation
@@ -14,8 +13,7 @@ from glueshift.text import byte_length
 Sql = NewType("Sql", str)
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(NamedTuple):
     text: str
     parameters: Sequence[object] = ()
 
