@@ -11,6 +11,7 @@ from glueshift.planning.existing import Existing
 from glueshift.planning.planner import Target
 from glueshift.sync.ledger import Entry
 from glueshift.sync.replies import PROTOCOL
+from glueshift.sync.wanted import GrantedScope, Wanted
 from glueshift.table_names import TableName
 from glueshift.warehouse.inspection import existing_in, inspection_parameters
 from glueshift_cli.remote import Json, Remote, pages
@@ -57,6 +58,13 @@ class Deployed:
             for target, rows in zip(targets, answers, strict=False):
                 yield existing_in(rows, target.names, target.table)
             targets = targets[len(answers) :]
+
+    def wanted(self, config: Config) -> Wanted:
+        """The tables that today's grants could open under these rules."""
+        if not (self._remote and config.copies_on_demand):
+            return Wanted(config)
+        replies = pages(self._remote.sync, {"action": "granted"})
+        return Wanted.by(config, (GrantedScope(*row) for one in replies for row in one["scopes"]))
 
     def audience(self) -> Audience | None:
         if self._remote is None:

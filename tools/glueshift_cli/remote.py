@@ -90,8 +90,23 @@ class Remote:
 
     def wait(self, report: Callable[[int, int], None] = lambda done, total: None) -> StatusReply:
         """The status, once the changes known now are done or failed. Later ones do not count."""
+        status = self._wait_for(lambda _: True, report)
+        ungranted = {_key(t) for t in status["tables"] if t.get("ungranted")}
+        if not ungranted:
+            return status
+        try:  # the notice of a grant may still be in the queue, or be lost
+            self.sync({"action": "catch_up"})
+        except GlueshiftError as error:
+            warn(f"Warning: Cannot tell whether a skipped table has been granted. {error}")
+            return status
+        return self._wait_for(lambda table: _key(table) in ungranted, report)
+
+    def _wait_for(
+        self, counts: Callable[[TableStatus], bool], report: Callable[[int, int], None]
+    ) -> StatusReply:
         status, pause = self.status(), 0.02
-        awaited = {_key(t): t["wanted"] for t in status["tables"] if t["done"] < t["wanted"]}
+        tables = filter(counts, status["tables"])
+        awaited = {_key(t): t["wanted"] for t in tables if t["done"] < t["wanted"]}
         while left := sum(
             t["done"] < max(awaited.get(_key(t), 0), t.get("follow_up", 0))
             for t in status["tables"]

@@ -84,6 +84,8 @@ class SyncFunction:
             "lock": actions.lock,
             "ledger": actions.ledger,
             "inspect": actions.inspect,
+            "catch_up": self.demand.catch_up,
+            "granted": self.demand.scopes,
             "doctor": partial(self._doctor, time_left),
         }
         return by_name[payload.choice("action", tuple(by_name))](payload)

@@ -6,8 +6,11 @@ dropped, and after `max_age`, which makes up for a lost notice.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from glueshift.config import Config
+from glueshift.inputs import Section
+from glueshift.paging import fitting
 from glueshift.sync.ledger import Entry
 from glueshift.sync.scheduler import Scheduler
 from glueshift.sync.wanted import GrantedScope, Wanted
@@ -37,15 +40,11 @@ class Demand:
     def read(self) -> Wanted:
         """Ask Redshift, and queue the tables that have become wanted."""
         ledger, now = self._scheduler.ledger, self._scheduler.clock()
-        granted, until = [], now + max(self._config.sync.max_age, self._config.sweep_interval)
-        for scope, all_rows, column, name, lasting, last_end in retrying(
-            lambda: self._connection.run("granted_scopes"), 2
-        ):
-            if lasting or last_end.timestamp() > now:
-                granted.append(GrantedScope(scope, None if all_rows else column, name))
-                until = until if lasting else min(until, last_end.timestamp())
+        granted = self._granted(now)
+        latest = now + max(self._config.sync.max_age, self._config.sweep_interval)
+        until = min([latest, *(end for _, end in granted if end)])
         before = self._parse(ledger.notes().get("wanted_tables", ""))
-        wanted = Wanted.by(self._config, granted)
+        wanted = Wanted.by(self._config, (scope for scope, _ in granted))
         ledger.note_wanted(wanted.text, now, until)
         if wanted.text != before.text:
             # A worker that is running may have decided by the old record.
@@ -56,6 +55,35 @@ class Demand:
                 if entry.name in wanted
             )
         return wanted
+
+    def catch_up(self, payload: Section) -> dict[str, Any]:
+        """Private, for `status --wait`, which cannot tell whether a notice is on its way."""
+        payload.finish()
+        if self._config.copies_on_demand:
+            wanted = self.read()
+            self._scheduler.changed(overlooked(wanted, self._scheduler.ledger.entries()))
+        return {}
+
+    def scopes(self, payload: Section) -> dict[str, Any]:
+        """Private, for `plan`, whose rules may make other tables wanted than the deployed ones."""
+        start = payload.integer("after", 0)
+        payload.finish()
+        scopes = sorted((scope for scope, _ in self._granted(self._scheduler.clock())), key=repr)
+        page = fitting(map(list, scopes[start:]))
+        end = start + len(page)
+        return {"scopes": page, "next": end if end < len(scopes) else None}
+
+    def _granted(self, now: float) -> list[tuple[GrantedScope, float | None]]:
+        """Each with the time at which its last grant expires."""
+        rows = retrying(lambda: self._connection.run("granted_scopes"), 2)
+        return [
+            (
+                GrantedScope(scope, None if all_rows else column, name),
+                None if lasting else last_end.timestamp(),
+            )
+            for scope, all_rows, column, name, lasting, last_end in rows
+            if lasting or last_end.timestamp() > now
+        ]
 
     def _parse(self, text: str) -> Wanted:
         if text != self._parsed.text:

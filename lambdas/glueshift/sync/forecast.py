@@ -15,12 +15,13 @@ from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import Serve, State
 from glueshift.planning.existing import Existing, View
 from glueshift.planning.planner import Freshness, Target, plan
-from glueshift.planning.steps import Action, Publish
+from glueshift.planning.steps import Action, Build, Publish, Refresh
 from glueshift.protection import CLOSED, Protection
 from glueshift.sync.ledger import Entry
 from glueshift.sync.targets import Targets, policy_stamp
 from glueshift.sync.triage import Attempt, freshness, triage
 from glueshift.sync.unmatched import unmatched
+from glueshift.sync.wanted import Wanted
 from glueshift.table_names import TableName
 from glueshift.warehouse.rendering import Renderer
 from glueshift.warehouse.sql import Statement, literal
@@ -41,6 +42,8 @@ class Outcome:
     before: Protection = CLOSED  # what it enforces now, where that would change
     serving: bool = False  # its view would have a copy to give rows from
     interrupted: bool = False  # open before and after, but closed while its new copy is built
+    loads: bool = False  # its copy would be built or refreshed
+    source_size: int | None = None
 
 
 class Forecast:
@@ -50,11 +53,12 @@ class Forecast:
         catalog: Catalog,
         entries: Iterable[Entry],
         inspect: Inspector,
+        wanted: Wanted,
         now: float,
     ) -> None:
         self._config, self._inspect, self._now = config, inspect, now
         self._entries = {entry.name: entry for entry in entries}
-        self._targets = Targets(config, catalog, self._entries.values)
+        self._targets = Targets(config, catalog, self._entries.values, lambda e: e.name in wanted)
         role = config.redshift.spectrum_role_arn if config.redshift else "<spectrum_role_arn>"
         self._renderer = Renderer(config.names, role)
         self._sources: dict[TableName, SourceTable | None] = {}
@@ -117,7 +121,8 @@ class Forecast:
         serving = bool(entry.view) and not entry.empty
         as_it_is = Outcome(name, action, entry.state, entry.reason, serving=serving)
         current = (entry.version, entry.policy) == (version, stamp)
-        if current and not (entry.pending or entry.load_waits or entry.is_due(self._now)):
+        owed = entry.load_waits or (entry.ungranted and self._targets.wants(entry))
+        if current and not (entry.pending or owed or entry.is_due(self._now)):
             return as_it_is
         try:
             target, found = self._targets.look(entry, self._now)
@@ -176,6 +181,8 @@ class Forecast:
             before,
             planned.serving,
             bool(before.rows) and planned.serving and not planned.serving_meanwhile,
+            any(isinstance(step, Build | Refresh) for step in planned.steps),
+            target.source.size if target.source else None,
         )
 
 

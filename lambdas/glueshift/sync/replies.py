@@ -30,6 +30,7 @@ class TableStatus(TypedDict):
     wanted: int
     done: int
     follow_up: int  # the last `wanted` that other work raised, as a parent's does a child's
+    ungranted: bool  # it has no copy until a grant could open it
     deleted: bool
 
 

@@ -68,6 +68,7 @@ def describe(
         "wanted": entry.wanted,
         "done": entry.done,
         "follow_up": entry.reruled,
+        "ungranted": entry.ungranted,
         "deleted": entry.missing_since is not None,
     }
 

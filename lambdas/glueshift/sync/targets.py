@@ -21,7 +21,7 @@ class Targets:
     config: Config
     catalog: Catalog
     entries: Callable[[], Iterable[Entry]]  # read only when a drop is at hand
-    wants: Callable[[Entry], bool] = lambda _: True  # asked only under `when_granted`
+    wants: Callable[[Entry], bool]  # asked only under `when_granted`
 
     def look(self, entry: Entry, now: float) -> tuple[Target, Lookup | None]:
         """Out of scope the catalog is not asked, since it may not even be readable."""

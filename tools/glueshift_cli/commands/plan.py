@@ -10,6 +10,7 @@ import click
 
 from glueshift.catalog.router import Catalog
 from glueshift.config import Config, load_config
+from glueshift.config.copying import spell_size
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.planning.desired import State
 from glueshift.sync.forecast import Forecast, Outcome
@@ -55,7 +56,8 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
     """
     config, remote, origin = _subject(file)
     deployed, catalog = Deployed(remote), Catalog(config, session())
-    forecast = Forecast(config, catalog, deployed.entries(), deployed.inspect, time.time())
+    wanted = deployed.wanted(config)
+    forecast = Forecast(config, catalog, deployed.entries(), deployed.inspect, wanted, time.time())
     with progress("Planning") as report:
         outcomes = [o for o in forecast.outcomes(report) if o.state != State.GONE or o.sql]
     access = AccessForecast(config, outcomes, deployed.grants)
@@ -69,6 +71,7 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
         for o in outcomes
         if o.serving and not config.policy(o.table).restrictions.rows.columns
     ]
+    sizes = [outcome.source_size for outcome in outcomes if outcome.loads]
     if as_json:
         tables = list(map(_as_json, outcomes))
         print_json(
@@ -80,11 +83,14 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
                 "let_in": let_in,
                 "reader_changes": [vars(one) | {"table": str(one.table)} for one in differences],
                 "unfiltered": unfiltered,
+                "bytes_to_copy": sum(filter(None, sizes)),
+                "unknown_sizes": sizes.count(None),
             }
         )
     else:
         say(f"Plan for {origin}.")
         _print(outcomes, with_sql)
+        _print_sizes(sizes)
         _print_for_readers(differences, unfiltered)
         for warning in warnings:
             say(f"Warning: {warning}")
@@ -179,6 +185,15 @@ def _print(outcomes: list[Outcome], with_sql: bool) -> None:
         totals.append(f"{failed:,} still failed")
     totals.append(f"{counts['none'] - failed:,} unchanged")
     say(f"{counted(len(outcomes), 'table')}: {', '.join(totals)}.")
+
+
+def _print_sizes(sizes: list[int | None]) -> None:
+    known = [size for size in sizes if size is not None]
+    parts = [f"{spell_size(sum(known))} in {counted(len(known), 'table')}"] if known else []
+    if unknown := len(sizes) - len(known):
+        parts.append(f"{counted(unknown, 'table')} of unknown size")
+    if parts:
+        say(f"To copy, by the catalog's figures: {', and '.join(parts)}.")
 
 
 def _print_for_readers(differences: list[Difference], unfiltered: list[str]) -> None:
