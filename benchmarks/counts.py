@@ -34,6 +34,18 @@ def counts(sandbox: Sandbox) -> Iterator[Figure]:
             order == ["orders", "quiet", "orders"],
         )
     yield _mirroring(sandbox)
+    yield _on_demand(sandbox)
+
+
+def _on_demand(sandbox: Sandbox) -> Figure:
+    with fresh(sandbox) as world:
+        loads, others = costs.work_on_demand(world, tables=2000, granted=20)
+    return Figure(
+        "2,000 tables, 20 of them granted, one event each",
+        f"{loads} loads; {others} connections and statements for the others",
+        "20 loads, and no connection for the others",
+        (loads, others) == (20, 0),
+    )
 
 
 def _mirroring(sandbox: Sandbox) -> Figure:

@@ -238,6 +238,16 @@ def test_permissions_may_only_read_its_secret(each):
     }
 
 
+def test_with_copies_on_demand_permissions_may_also_send_to_the_work_queue():
+    stack = synthesize(SERVERLESS.replace("long_running = true", 'copy = "when_granted"'))
+    assert stack.rights("permissions") == {
+        "secretsmanager:GetSecretValue": {stack.secret("permissions")},
+        "sqs:SendMessage": {stack.queue("work.fifo")},
+    }
+    variables = stack.function("permissions")["Environment"]["Variables"]
+    assert variables["GLUESHIFT_QUEUE_URL"] == stack.queue("work.fifo")
+
+
 def test_only_setup_may_read_the_admin_secret(serverless):
     secrets = {ADMIN_SECRET, serverless.secret("sync"), serverless.secret("permissions")}
     assert serverless.rights("setup") == {

@@ -1,5 +1,7 @@
 """Counts what Redshift is asked to do, for the tests and the benchmarks. Call these in order."""
 
+from glueshift.table_names import TableName
+
 
 def statements_sent(world):
     """On a warm connection: a database's first table, a further one, and a refresh."""
@@ -44,3 +46,29 @@ def refreshes_after_a_burst(world):
     world.sandbox.deliver(events[0])
     world.settle()
     return refreshed
+
+
+def work_on_demand(world, tables, granted):
+    """In an empty world, with one event for each table: the loads, and what the others cost.
+
+    The others go to a cold function, and each of its connections and statements counts.
+    """
+    world.deploy(sync='copy = "when_granted"')
+    world.users("ana")
+    rows = [{"user": "ana", "table": f"sales.t{n}", "all_rows": True} for n in range(granted)]
+    world.ask("apply", grants=rows)
+    with world.statements() as statements:
+        world.create("sales.t0")
+        storage = world.tables[TableName("sales", "t0")]["StorageDescriptor"]
+
+        def create(numbers):
+            for number in numbers:
+                world.create(f"sales.t{number}", rows=None, StorageDescriptor=storage)
+
+        create(range(1, granted))
+        sent = len(statements)
+        world.deployment.sync.retire()
+        world.redshift.connections.clear()
+        create(range(granted, tables))
+    loads = sum(sql.startswith(("CREATE MATERIALIZED VIEW", "REFRESH")) for sql in statements)
+    return loads, len(world.redshift.connections) + len(statements) - sent

@@ -144,7 +144,7 @@ def _audience(payload: Section, run: _Runner) -> Reply:
 
 def _explain(payload: Section, run: _Runner) -> Reply:
     user = requests.read_name(payload, "user")
-    return run.read(reports.explain, user, payload.parsed("table", TableName.parse))
+    return run.read(reports.explain, run.config, user, payload.parsed("table", TableName.parse))
 
 
 def _audit(payload: Section, run: _Runner) -> Reply:

@@ -6,6 +6,7 @@ Each runs inside `Store.writing`: one transaction with its audit rows, repeated 
 from dataclasses import replace
 
 from glueshift.access import mirror, replies
+from glueshift.access.building import Builds
 from glueshift.access.checks import (
     Comparison,
     Holders,
@@ -81,13 +82,13 @@ def grant(
             )
         if after != checked.before:
             added.append(after)
-    notes += grant_notes(store, granted, statuses)
+    notes += grant_notes(store, granted, Builds(config, statuses))
     notes += rename_notes((g.holder for g in comparison.unrequested.values()), holders.users)
     notes += mirror.commit(store, by, list(map(Granted, added)), mirror.given_by(granted)).notes
     notes += mirror.lag_notes([holder], config.role_sync_interval)
     return {
         "added": list(map(grant_json, added)),
-        "remaining": remaining(store, holders.users, selection),
+        "remaining": remaining(store, holders.users, selection, config),
         "notes": list(dict.fromkeys(notes)),
     }
 

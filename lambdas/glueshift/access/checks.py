@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from glueshift.access.building import Builds
 from glueshift.access.directory import Directory
 from glueshift.access.model import (
     Combination,
@@ -22,7 +23,6 @@ from glueshift.access.model import (
 )
 from glueshift.access.requests import RequestedGrant
 from glueshift.access.store import Store
-from glueshift.access.visibility import Statuses
 from glueshift.errors import InvalidInputError
 from glueshift.object_names import MAX_NAME_BYTES
 from glueshift.text import byte_length, counted
@@ -185,11 +185,13 @@ def no_members_notes(groups: Iterable[str], others: set[str]) -> list[str]:
     return few(hinted({g: f"The group {g!r} has no members yet." for g in groups}, others))
 
 
-def grant_notes(store: Store, granted: Sequence[Grant], statuses: Statuses) -> list[str]:
+def grant_notes(store: Store, granted: Sequence[Grant], builds: Builds) -> list[str]:
     """Where these grants will not do what was likely meant."""
-    idle = Counter((g.scope, why) for g in granted if (why := statuses.of(g).why))
+    building = dict.fromkeys(filter(None, map(builds.database_note, granted)))
+    others = (g for g in granted if not builds.database_note(g))
+    idle = Counter((g.scope, why) for g in others if (why := builds.status(g).why))
     known = known_scopes(store) if idle else set()
-    notes = []
+    notes = list(building)
     for number, ((scope, why), count) in enumerate(idle.items()):
         subject = "The grant" if len(granted) == 1 else f"{counted(count, 'grant')} on {scope}"
         unknown = number < _MAX_HINTS and str(scope) not in known

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from glueshift.access import bulk, mirror
+from glueshift.access.building import Builds
 from glueshift.access.checks import CheckedGrant, Comparison, Holders, grant_notes, no_members_notes
 from glueshift.access.model import (
     Combination,
@@ -57,7 +58,8 @@ def compare(config: Config, origin: Origin, store: Store, listed: bulk.Listing) 
     notes += no_members_notes(sorted(groups - with_members), with_members)
     notes += holders.namesake_notes(grant.holder for grant in added)
     if granted := added + changed:
-        notes += grant_notes(store, granted, Statuses(holders.users, now, store.views(None), None))
+        statuses = Statuses(holders.users, now, store.views(None), None)
+        notes += grant_notes(store, granted, Builds(config, statuses))
     notes += mirror.lag_notes((grant.holder for grant in added), config.role_sync_interval)
     kept = [one for one in checked if one.keeps_expiry]
     notes += bulk.expiry_notes("grant", len(kept), sum(one.stays_expired(now) for one in kept))

@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
+from glueshift.access.building import Builds
 from glueshift.access.model import Grant, Membership, Scope, Selection, User, Users
 from glueshift.access.replies import HeldGrantJson
 from glueshift.access.store import Store
 from glueshift.access.visibility import Chain, Status, Statuses, status_json
+from glueshift.config import Config
 
 
-def reach(store: Store, users: Users, selection: Selection) -> dict[Grant, Status]:
+def reach(
+    store: Store, users: Users, selection: Selection, config: Config | None = None
+) -> dict[Grant, Status]:
     """Every grant that bears on the selected holder and scope, with its status for that holder."""
     scope, now = selection.scope, store.now()
     only = scope.table if scope else None
@@ -23,7 +27,8 @@ def reach(store: Store, users: Users, selection: Selection) -> dict[Grant, Statu
         held |= dict.fromkeys(grant for grant in on_other if not grant.unmask)
 
     statuses = Statuses(users, now, views, only, memberships(store, selection))
-    return {grant: statuses.of(grant) for grant in held}
+    status = Builds(config, statuses).status if config else statuses.of
+    return {grant: status(grant) for grant in held}
 
 
 def memberships(store: Store, selection: Selection) -> list[Membership]:
@@ -34,10 +39,12 @@ def memberships(store: Store, selection: Selection) -> list[Membership]:
     return [member for member in store.members(selection) if member.user == user]
 
 
-def remaining(store: Store, users: Users, selection: Selection) -> list[HeldGrantJson]:
+def remaining(
+    store: Store, users: Users, selection: Selection, config: Config | None = None
+) -> list[HeldGrantJson]:
     """What still lets the holder in, or would once the table is there."""
     return [
         {**status_json(grant, status), "orphaned": not users.is_current(grant.holder)}
-        for grant, status in reach(store, users, selection).items()
+        for grant, status in reach(store, users, selection, config).items()
         if status.name != "expired"
     ]

@@ -9,6 +9,7 @@ from datetime import datetime
 from itertools import islice
 
 from glueshift.access import mirror, replies, view_history
+from glueshift.access.building import awaits_copy
 from glueshift.access.checks import Holders, known_scopes, rename_notes
 from glueshift.access.directory import Directory
 from glueshift.access.model import (
@@ -37,6 +38,7 @@ from glueshift.access.visibility import (
     ViewFault,
     status_json,
 )
+from glueshift.config import Config
 from glueshift.errors import InvalidInputError
 from glueshift.paging import PAGE_ROWS, Cursor, fitting, next_cursor, offset_in, piece
 from glueshift.table_names import TableName
@@ -89,7 +91,7 @@ def groups(store: Store, selection: Selection, cursor: Cursor | None) -> replies
     return {"members": page, "next": next_cursor(change_id, offset + len(page), len(members))}
 
 
-def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
+def explain(store: Store, config: Config, user: str, table: TableName) -> replies.ExplainReply:
     users, now = store.users(), store.now()
     found = users.find(user)
     view_name, chain = (
@@ -97,7 +99,7 @@ def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
         Chain(table, store.views(table)),
     )
     selection = users.select(UserName(user), Scope(table.database, table))
-    statuses, view = reach(store, users, selection), chain.view
+    statuses, view = reach(store, users, selection, config), chain.view
     if not view_name and view is not NO_VIEW and ViewFault.GONE not in view.faults:
         view = replace(view, faults=(ViewFault.MISSING, *view.faults))  # dropped by hand
         idle = Status("dormant", view.fault)
@@ -107,6 +109,8 @@ def explain(store: Store, user: str, table: TableName) -> replies.ExplainReply:
     members, directory = store.members(selection), Directory.read(store)
 
     why = [f"{fault.capitalize()}. See `glueshift status`." for fault in view.faults]
+    if awaits_copy(config, table, chain.view):
+        why = ["The table has no copy. It is built once a grant could open it."]
     if not of_rows:
         above = "".join(f", or {ancestor}" for ancestor in chain.tables[1:])
         why.append(f"No grant gives {user!r} this table{above}.")

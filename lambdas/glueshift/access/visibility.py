@@ -184,7 +184,7 @@ class Statuses:
         only: TableName | None,
         memberships: Iterable[Membership] = (),
     ) -> None:
-        self._users, self._now, self._views = users, now, views
+        self.users, self.now, self.views, self.only = users, now, views, only
         self._memberships: dict[Holder, Membership] = {m.group: m for m in memberships}
         self._chain = Chain(only, views) if only else None
         self._scopes = self._chain.scopes if self._chain else set()
@@ -193,7 +193,7 @@ class Statuses:
     def _keys(self) -> set[tuple[str, Rows | RowFilter]]:
         """What opens some table of each database: all rows, any values of a filter, or one name."""
         keys: set[tuple[str, Rows | RowFilter]] = set()
-        for table, view in self._views.items():
+        for table, view in self.views.items():
             if by := view.enforced.rows:
                 key = by if by.columns else RecordType(by, table.table)
                 keys |= {(table.database, ALL_ROWS), (table.database, key)}
@@ -208,23 +208,23 @@ class Statuses:
 
     def of(self, grant: Grant) -> Status:
         member = self._memberships.get(grant.holder)
-        if member and (lapsed := _ended(member, self._now)):
+        if member and (lapsed := _ended(member, self.now)):
             return lapsed
-        if name := self._users.renamed_to(grant.holder):
+        if name := self.users.renamed_to(grant.holder):
             why = (
                 f"its user was renamed to {name!r}, or was dropped and {name!r} got its id; "
                 "it counts only under the old name"
             )
             return Status("dormant", why)
-        if self._users.is_dropped(grant.holder):
+        if self.users.is_dropped(grant.holder):
             return _DROPPED
-        if expired := _expired(grant, self._now):
+        if expired := _expired(grant, self.now):
             return expired
         if self._chain and grant.scope in self._scopes:
-            return self._chain.status(grant, self._now)
+            return self._chain.status(grant, self.now)
         rows = grant.rows
         if table := grant.scope.table:
-            why_dormant = _why_dormant(rows, table, self._views.get(table, NO_VIEW))
+            why_dormant = _why_dormant(rows, table, self.views.get(table, NO_VIEW))
             return Status("dormant", why_dormant) if why_dormant else ACTIVE
         key = rows if isinstance(rows, AllRows | Unmask) or not rows.filter.columns else rows.filter
         if (grant.scope.database, key) in self._keys:
@@ -234,7 +234,7 @@ class Statuses:
         return Status("dormant", "it opens no table of the database")
 
     def describe(self, grant: Grant) -> HeldGrantJson:
-        orphaned = not self._users.is_current(grant.holder)
+        orphaned = not self.users.is_current(grant.holder)
         return {**status_json(grant, self.of(grant)), "orphaned": orphaned}
 
 

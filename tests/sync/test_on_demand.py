@@ -1,0 +1,225 @@
+"""copy = "when_granted": which grants get a table its copy, and how the sync hears of them."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from glueshift_sandbox.aws import refuse
+from tests.sync import costs
+from tests.world import BY_REGION, EU_ROWS
+
+ON_DEMAND = 'copy = "when_granted"'
+LINES = """
+[[tables]]
+match = "sales.orders"
+record_type_column = "region"
+[[tables]]
+match = "sales.lines"
+follows = { table = "sales.orders", on = "id" }
+"""
+
+
+@pytest.fixture
+def ungranted(world):
+    world.deploy(sync=ON_DEMAND)
+    world.users("ana")
+    world.create()
+    return world
+
+
+def ready(world):
+    return {name for name, status in world.statuses().items() if status["state"] == "ready"}
+
+
+def lose_the_notice(world):
+    queue = world.deployment.queue
+    queue.delete(queue.receive())
+
+
+def test_only_the_granted_tables_cost_anything(world):
+    assert costs.work_on_demand(world, tables=200, granted=20) == (20, 0)
+    assert (len(ready(world)), len(world.statuses())) == (20, 200)
+
+    world.deployment.sync.retire()
+    world.sweep()
+    world.statuses()
+    assert not world.redshift.connections
+
+
+def test_a_grant_that_came_before_its_table_builds_it(ungranted):
+    ungranted.grant("ana", "EU", table="sales.later")
+    ungranted.settle()
+    ungranted.create("sales.later")
+    assert (ungranted.rows("ana", "sales.later"), ready(ungranted)) == (EU_ROWS, {"sales.later"})
+
+
+def test_a_grant_on_a_database_builds_only_what_it_could_open(world):
+    rules = '[[tables]]\nmatch = "sales.orders"\nrecord_type_column = "region"\n'
+    world.deploy(rules, sync=ON_DEMAND)
+    world.users("ana")
+    world.create()
+    world.create("sales.rates")
+
+    reply = world.grant("ana", "EU", table="sales.*", record_type_column="region")
+    world.settle()
+    assert ["is being built" in note for note in reply["notes"]] == [True]
+    assert (ready(world), world.rows("ana")) == ({"sales.orders"}, EU_ROWS)
+
+    world.grant("ana", table="sales.*")
+    world.settle()
+    assert ready(world) == {"sales.orders", "sales.rates"}
+
+
+@pytest.mark.parametrize(
+    ("table", "record_types", "lines"),
+    [("sales.orders", ["EU"], [(1,)]), ("sales.lines", [], [(1,), (2,)])],
+)
+def test_a_parent_and_its_child_are_built_together(world, table, record_types, lines):
+    world.deploy(LINES, sync=ON_DEMAND)
+    world.users("ana")
+    world.create()
+    world.create("sales.lines", {"id": "bigint"}, [(1,), (2,)])
+    world.grant("ana", *record_types, table=table)
+    world.settle()
+    assert ready(world) == {"sales.orders", "sales.lines"}
+    assert world.rows("ana", "sales.lines") == lines
+
+
+def test_after_the_last_grant_expires_a_change_drops_the_copy(ungranted):
+    end = datetime.fromtimestamp(ungranted.clock() + 3600, UTC)
+    ungranted.grant("ana", "EU", expires_at=end.isoformat(timespec="seconds"))
+    ungranted.settle()
+    assert ungranted.rows("ana") == EU_ROWS
+
+    ungranted.clock.advance(3601)
+    ungranted.update()
+    assert (ungranted.copies(), ungranted.status()["state"]) == ([], "skipped")
+
+
+def test_an_unmask_builds_nothing(world):
+    world.deploy(BY_REGION + 'masks = { amount = "null" }', sync=ON_DEMAND)
+    world.users("ana")
+    world.create()
+    reply = world.ask("grant", user="ana", table="sales.orders", unmask=["amount"])
+    world.settle()
+    assert (len(reply["added"]), world.copies()) == (1, [])
+    assert "being built" not in str(reply)
+
+
+def test_the_replies_say_that_the_table_is_being_built(ungranted):
+    row = {"user": "ana", "table": "sales.orders", "all_rows": True}
+    granted = ungranted.grant("ana", "EU")
+    for said in (
+        granted["notes"],
+        granted["remaining"],
+        ungranted.ask("apply", grants=[row])["notes"],
+        ungranted.ask("explain", user="ana", table="sales.orders")["why_empty"],
+    ):
+        assert "is being built" in str(said)
+        assert "no view" not in str(said)
+    assert "being built" not in str(ungranted.grant("ana", table="elsewhere.orders"))
+
+    ungranted.settle()
+    assert ungranted.grant("ana", "US")["notes"] == []
+
+
+def test_a_grant_succeeds_with_the_queue_down_and_is_found_within_max_age(ungranted):
+    def down(call, forward):
+        return refuse("AccessDenied", "No") if call.service == "sqs" else forward()
+
+    ungranted.sandbox.aws.imitations.insert(0, down)
+    reply = ungranted.grant("ana", "EU")
+    ungranted.sandbox.aws.imitations.remove(down)
+    assert "Run `glueshift sync`" in reply["notes"][0]
+    ungranted.sweep()
+    assert ungranted.copies() == []
+
+    ungranted.clock.advance(ungranted.deployment.config.sync.max_age)
+    ungranted.sweep()
+    assert ungranted.rows("ana") == EU_ROWS
+
+
+def test_status_wait_covers_the_build_although_the_notice_was_lost(ungranted, cli):
+    ungranted.grant("ana", "EU")
+    lose_the_notice(ungranted)
+    ungranted.deployment.start()
+    assert "1 ready" in cli("status", "--wait").output
+    assert ungranted.rows("ana") == EU_ROWS
+
+
+def test_a_readers_own_view_outlives_the_copy(ungranted):
+    ungranted.grant("ana", "EU")
+    ungranted.settle()
+    ungranted.sql("CREATE SCHEMA own AUTHORIZATION ana")
+    ungranted.sql(f"CREATE VIEW own.mine AS SELECT * FROM {ungranted.view()}", "ana")
+
+    ungranted.revoke("ana")
+    ungranted.update()
+    assert ungranted.copies() == []
+
+    assert "being built" in ungranted.grant("ana", "EU")["notes"][0]
+    ungranted.settle()
+    assert ungranted.sql("SELECT * FROM own.mine ORDER BY 1", "ana") == EU_ROWS
+
+
+def test_the_sync_learns_no_holder_and_no_value(ungranted):
+    ungranted.grant("ana", "EU")
+    names = ungranted.deployment.config.names
+    notice = ungranted.deployment.queue.receive().body
+    scopes = ungranted.sql(f"SELECT * FROM {names.control_schema}.granted_scopes", names.sync_user)
+    assert json.loads(notice) == {"database": "GLUESHIFT", "table": "GRANTS"}
+    assert scopes == [("sales.orders", False, "region", None, True, None)]
+    with pytest.raises(psycopg.errors.InsufficientPrivilege):
+        ungranted.sql(f"SELECT * FROM {names.control_schema}.grants", names.sync_user)
+
+
+def test_doctor_is_content_with_tables_that_have_no_copy(ungranted, cli):
+    ungranted.create("sales.dropped")
+    ungranted.grant("ana", table="sales.dropped")
+    ungranted.settle()
+    ungranted.revoke("ana", table="sales.dropped")
+    ungranted.update("sales.dropped")
+    assert ungranted.copies() == []
+    ungranted.deployment.start()
+    for options in ((), ("--live",)):
+        report = json.loads(cli("doctor", "--json", *options).stdout)
+        assert report["healthy"]
+        assert "sales.dropped" not in str(report["findings"])
+
+
+def test_plan_agrees_with_a_deploy_that_switches_copy_on_or_off(world, cli):
+    def plan(sync):
+        Path("next.toml").write_text(f'[sync]\ndatabases = ["sales"]\n{sync}\n{BY_REGION}')
+        reply = json.loads(cli("plan", "--json", "--config", "next.toml").stdout)
+        return (
+            [t["action"] for t in reply["tables"]],
+            reply["bytes_to_copy"],
+            reply["unknown_sizes"],
+        )
+
+    with world.holding_events():
+        world.create(settle=False)
+        world.create("sales.unread", Parameters={"totalSize": "5000"}, settle=False)
+    assert plan(ON_DEMAND) == (["skip", "skip"], 0, 0)
+    assert plan("") == (["create", "create"], 5000, 1)
+    text = cli("plan", "--config", "next.toml").output
+    assert "5 KB in 1 table, and 1 table of unknown size" in text
+
+    world.deploy(sync=ON_DEMAND)
+    world.users("ana")
+    world.grant("ana", "EU")
+    lose_the_notice(world)
+    assert plan(ON_DEMAND) == (["create", "skip"], 0, 1)
+    world.deploy(sync=ON_DEMAND)
+    assert ready(world) == {"sales.orders"}
+
+    assert plan("") == (["none", "create"], 5000, 0)
+    world.deploy()
+    assert ready(world) == {"sales.orders", "sales.unread"}
+
+    assert plan(ON_DEMAND) == (["none", "drop"], 0, 0)
+    world.deploy(sync=ON_DEMAND)
+    assert (len(world.copies()), world.rows("ana")) == (1, EU_ROWS)
