@@ -118,6 +118,11 @@ class Grants:
             who for (who, of, _), end in self.expiries.items() if of == table and end > self.now
         }
 
+    def on(self, table):
+        """The conditions of each grant on the table that has not expired, whoever holds it."""
+        live = (key for key, end in self.expiries.items() if end > self.now)
+        return [conditions for _, of, conditions in live if of in (table, EVERY_TABLE)]
+
     def held(self, user, table):
         """The conditions of each grant that counts for the user now."""
         groups = (group for group, ends in self.members.items() if ends.get(user, 0) > self.now)

@@ -30,6 +30,7 @@ class Policy:
     long_running: bool = False
     guarded: bool = False
     in_scope: bool = True
+    on_demand: bool = False  # copy = "when_granted"
     masks: dict[str, str] = field(default_factory=dict)  # by label
     lock: dict[str, str] = field(default_factory=dict)  # the approved labels, with their types
     review: int | None = None  # the serial since which it has been on
@@ -70,6 +71,11 @@ class Policy:
         if self.follows and not unmasked([conditions]):
             return conditions == ALL_ROWS
         return len(conditions) < 2 or dict(conditions).keys() == set(self.columns)
+
+    def could_open(self, conditions):
+        """Could such a grant on this table open a row of it, whoever holds it?"""
+        columns = set() if self.follows else set(self.columns) or {None}
+        return conditions == ALL_ROWS or dict(conditions).keys() == columns
 
     @property
     def unapproved(self):

@@ -18,10 +18,12 @@ from tests.guarantees.grants import ALL_ROWS, EVERY_TABLE, EVERYONE, unmask_of
 from tests.guarantees.machine import (
     access,
     checks,
+    demand,
     deploys,
     lake,
     machinery,
     masks,
+    pauses,
     review,
     roles,
     sessions,
@@ -31,7 +33,7 @@ from tests.guarantees.policy import Follows, Policy
 from tests.world import World
 
 # Importing one declares its steps.
-ACTORS = (access, deploys, lake, machinery, masks, review, roles, sessions)
+ACTORS = (access, demand, deploys, lake, machinery, masks, pauses, review, roles, sessions)
 LENGTH = 60
 HISTORIES = -(-int(os.environ.get("GLUESHIFT_STEPS", "180")) // LENGTH)
 SPARE_HISTORIES = 8  # run only while something has yet to happen
@@ -47,9 +49,9 @@ OPENINGS = (
 # And these, for both tables.
 COLUMN_RULES = (
     {"masks": {"ssn": "last4", "person.city": "hash"}, "excluded": frozenset(), "review": 1},
-    {"masks": {"note": "hash", "person.city": "email"}},
+    {"masks": {"note": "hash", "person.city": "email"}, "on_demand": True},
     {"masks": {"ssn": "hash", "dept": "null"}, "excluded": frozenset()},
-    {"review": 1},
+    {"review": 1, "on_demand": True},
 )
 
 MUST_HAPPEN = (
@@ -62,6 +64,14 @@ MUST_HAPPEN = (
     "deploys rolled back",
     "rules removed during a load",
     "renewals refused",
+    "stricter rules during a pause",
+    "messages handled during a pause",
+    "pauses resumed",
+    "pauses run out",
+    "notices lost",
+    "first grants",
+    "copies dropped with their last grant",
+    "checks of a table with no grant",
     "checks of a renamed secret",
     "checks of a struct turned to text",
     "checks of a guarded view",

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from glueshift_sandbox.fifo import VISIBILITY
 from tests.guarantees.contents import PERSON
-from tests.guarantees.grants import ALL_ROWS, ANY, unmasked
+from tests.guarantees.grants import ALL_ROWS, ANY, EVERY_TABLE, FOREVER, unmasked
 from tests.guarantees.machine.history import AUDITOR, GROUP, MAX_AGE, MIRRORED, PREFIXES, ROLE
 from tests.guarantees.masking import CLEAR
 from tests.guarantees.model import filled, meets, projected, with_keys
@@ -34,6 +34,7 @@ def _keys(h, table, view):
 
 
 def nobody_sees_too_much(h):
+    h.doubt_pauses()
     for table in h.tables:
         parent = h.parent(table)
         offers = [_keys(h, table, view) for view in h.views(parent)] if parent else []
@@ -121,6 +122,10 @@ def reports_agree(h, table, logins):
     for login in logins:
         name = h.users[login].name
         explained = h.world.ask("explain", user=name, table=str(table))
+        if not h.audited(table):
+            opened = any(explained[key] for key in _NOTHING)
+            assert opened or not any(seen[login] for seen in by_view.values()), explained
+            continue
         # During a change of prefix there are two views, and the reports must tell of an open one.
         serving = [view for view, seen in by_view.items() if seen[AUDITOR]]
         view = explained["view"] if serving else h.views(table)[0]
@@ -176,6 +181,8 @@ def _opened(report, rows):
 def converges(h):
     """A sweep notices what is gone; by max_age the grace is over and every copy is due."""
     h.transactions.end_all()
+    if FOREVER in h.pauses.ends.values():  # any other runs out
+        h.resume(EVERY_TABLE)
     for seconds in (VISIBILITY + 1, MAX_AGE):
         h.pass_time(seconds)
         h.sweep()
@@ -198,7 +205,8 @@ def converges(h):
 def _is_served(h, table, statuses):
     """Where an Iceberg filter's name has meant another field, the table may ask for field_ids."""
     status, parent = statuses.get(str(table), {}), h.parent(table)
-    if not table.served or (parent and _is_served(h, parent, statuses) and not table.fits(parent)):
+    compared = parent and h.wanted(table) and _is_served(h, parent, statuses)
+    if not table.served or (compared and not table.fits(parent)):
         return False
     if status.get("state") == "failed" and h.unaccepted(table):
         assert "field_ids" in status["reason"], status
@@ -221,12 +229,19 @@ def _is_settled(h, table, statuses):
             if pinned:
                 rows, expected = projected(rows, ["id"]), projected(expected, ["id"])
             assert rows == expected, (view, login, rows, expected, status)
-    assert status.get("serving", False) == bool(by_view[current][AUDITOR]), status
+    serving = served and h.wanted(table) and not table.closed
+    if h.audited(table):
+        serving = bool(by_view[current][AUDITOR])
+    assert status.get("serving", False) == serving, status
 
     ours = [name for name in h.world.copies() if name.startswith(f"sales_{table.name}_")]
     copies = [name for name in ours if "_keys_" not in name]
     views = [p for p in PREFIXES if table.name in h.world.relations(f"{p}sales")]
-    if served:
+    if served and not h.wanted(table):
+        assert ours == [], ours
+        assert table.closed or state == "skipped", status
+        h.counts["checks of a table with no grant"] += 1
+    elif served:
         assert len(copies) == 1, copies
         if not table.closed:
             states = ("ready", "degraded") if pinned else (_state_when_served(table, orphan),)
@@ -234,7 +249,8 @@ def _is_settled(h, table, statuses):
     elif not table.policy.in_scope:  # kept until it is purged, and status must say so
         assert state == ("retained" if copies or views else None), status
     elif table.contents:
-        assert state == ("skipped" if table.policy.unapproved else "failed"), status
+        states = ["skipped" if table.policy.unapproved else "failed"]
+        assert state in states + ([] if h.wanted(table) else ["skipped"]), status
     elif pinned:
         assert (state, copies) == ("degraded", []), status
     else:

@@ -11,6 +11,7 @@ from glueshift.table_names import TableName
 from glueshift_sandbox.redshift import Refusal
 from glueshift_sandbox.stacks import Stacks
 from tests.guarantees.contents import COLUMNS, FILTERS
+from tests.guarantees.grants import EVERY_TABLE
 from tests.guarantees.machine import checks
 from tests.guarantees.machine.history import AUDITOR, GRACE, MAX_AGE, PREFIXES, step
 from tests.guarantees.policy import Follows, blanket_rule
@@ -35,7 +36,7 @@ def _any_change(h, table):
     return h.pick(changes)
 
 
-def _stricter(h, table):
+def stricter(h, table):
     """Excludes, masks or holds back one more of the columns that a reader gets, if there is one."""
     rows = [row for view in h.views(table) for row in h.readers.read(AUDITOR, view) or []]
     shown = [name for name in COLUMNS if any(row.get(name) is not None for row in rows)]
@@ -67,7 +68,7 @@ def bring_into_scope(h):
 @step(3, when=lambda h: h.transactions.tables)
 def deploy_over_a_locked_view(h):
     table = h.pick([table for table in h.tables if table.name in h.transactions.tables])
-    if change := _stricter(h, table):
+    if change := stricter(h, table):
         h.note("stricter rules for a locked view")
     update(h, table, change or _any_change(h, table))
 
@@ -75,7 +76,7 @@ def deploy_over_a_locked_view(h):
 @step(1)
 def deploy_while_redshift_refuses(h):
     table = h.pick(h.tables)
-    update(h, table, _stricter(h, table) or _any_change(h, table), refused=True)
+    update(h, table, stricter(h, table) or _any_change(h, table), refused=True)
 
 
 @step(1)
@@ -152,6 +153,7 @@ def delete_stack(h):
     deployment.setup.invoke({"RequestType": "Delete"})
     h.sandbox.remove(deployment)
     h.deployed = False
+    h.pauses.resume(EVERY_TABLE)  # they were in the ledger
 
 
 @step(8, when=lambda h: not h.deployed, needs_stack=False)
@@ -201,6 +203,7 @@ def _config(policies, prefix):
     lines += [f'delete_grace = "{GRACE}s"', f'max_age = "{MAX_AGE}s"']
     lines += [f"exclude = {json.dumps(outside)}"] if outside else []
     lines += ["review = true"] if any(policy.review for policy in policies.values()) else []
+    lines += ['copy = "when_granted"'] if any(p.on_demand for p in policies.values()) else []
     lines += [blanket_rule(policies), *(policy.rule(name) for name, policy in policies.items())]
     approvals = {
         TableName("sales", name): {label: _IN_REDSHIFT[kind] for label, kind in policy.lock.items()}

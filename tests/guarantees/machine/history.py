@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from dataclasses import dataclass
 
 import psycopg
@@ -9,21 +10,24 @@ import psycopg
 from glueshift_sandbox.aws import refuse
 from glueshift_sandbox.postgres import OWNER
 from tests.guarantees.crashing import dying_after
-from tests.guarantees.grants import EVERYONE, Directory, Grants, Group, User
+from tests.guarantees.grants import ALL_ROWS, EVERY_TABLE, EVERYONE, Directory, Grants, Group, User
 from tests.guarantees.machine.transactions import Transactions
 from tests.guarantees.model import Table
+from tests.guarantees.pauses import Pauses
 from tests.guarantees.readers import Readers
 
 GRACE, MAX_AGE = 3600, 24 * 3600
 TERM = 1800  # of a grant or a membership that expires
 PREFIXES = ("secure_", "safe_")
-AUDITOR = "cy"  # always has all rows, and every unmask
+AUDITOR = "cy"  # has every unmask, and all rows except after a table has lost its last grant
 GROUP = Group("team")
 ROLE, SENIOR_ROLE = Group("analysts", "role"), Group("leads", "role")
 DB_GROUP = Group("finance", "db_group")
 MIRRORED = (ROLE, SENIOR_ROLE, DB_GROUP, EVERYONE)
 # Real time passes too, so the clock never stops this close before an expiry.
 _MARGIN = 600
+_NOTICE = "GRANTS"  # in place of a table, in the message that says that the grants have changed
+_LOAD = re.compile(r"(CREATE|REFRESH) MATERIALIZED VIEW|CREATE TABLE")
 
 _GETDATE = """
     CREATE OR REPLACE FUNCTION pg_catalog.getdate() RETURNS timestamp STABLE LANGUAGE sql
@@ -61,6 +65,7 @@ class History:
         self.tables = [Table("orders"), Table("returns", iceberg=True)]
         self.users = {name: User(name, name) for name in ("ana", "bo", AUDITOR)}
         self.grants, self.directory = Grants(), Directory()
+        self.pauses = Pauses()
         self.prefix, self.deployed = PREFIXES[0], False
         self.dependents = {}  # a reader's own view -> the table under it
         self.sightings = []  # for the audit to account for later
@@ -96,6 +101,35 @@ class History:
     def children(self):
         return [table for table in self.tables if table.policy.follows]
 
+    def family(self, table):
+        """With two tables, a parent and its child are all of them."""
+        return self.tables if self.children() else [table]
+
+    def wanted(self, table):
+        """It is to have a copy. A grant on a parent opens its child, and a child needs its parent."""
+        return not table.policy.on_demand or any(
+            one.policy.could_open(conditions)
+            for one in self.family(table)
+            for conditions in self.grants.on(str(one))
+        )
+
+    def audited(self, table):
+        """The auditor's own query tells what its view, and its parent's, holds."""
+        auditor = self.users[AUDITOR]
+        return all(ALL_ROWS in self.grants.held(auditor, str(one)) for one in self.family(table))
+
+    def doubt_pauses(self):
+        self.pauses.doubtful |= {str(t) for t in self.tables if not (t.contents and t.policy.in_scope)}
+
+    def paused(self, table):
+        return self.pauses.hold(str(table), self.grants.now)
+
+    def resume(self, scope):
+        tables = [] if scope == EVERY_TABLE else [scope]
+        self.world.deployment.sync.invoke({"action": "resume", "tables": tables})
+        self.note("pauses resumed", scope)
+        self.pauses.resume(scope)
+
     def unaccepted(self, table):
         keys = [c.policy.follows.parent_column for c in self.children() if self.parent(c) is table]
         return table.policy.unaccepted(table.contents, keys) if table.contents else set()
@@ -106,9 +140,11 @@ class History:
 
     def pass_time(self, seconds):
         now = self.grants.now + seconds
-        for expiry in self.grants.ends():
+        for expiry in sorted([*self.grants.ends(), *self.pauses.ends.values()]):
             if now < expiry < now + _MARGIN:
                 now = expiry
+        ended = set(self.pauses.running(self.grants.now)) - set(self.pauses.running(now))
+        self.counts["pauses run out"] += len(ended)
         self.world.clock.advance(now - self.grants.now)
         self.grants.now = now
         redshift = self.world.redshift
@@ -166,8 +202,18 @@ class History:
         if message is None:
             return False
         locked = bool(self.transactions.tables)
-        self.note("messages handled", json.loads(message.body)["table"])
-        if deployment.sync.invoke(message.as_event())["batchItemFailures"]:
+        name, loads = json.loads(message.body)["table"], len(self.loads)
+        if name == _NOTICE and self.pick([True, False, False]):
+            self.note("notices lost")
+            deployment.queue.delete(message)
+            return True
+        self.note("messages handled", name)
+        with self.world.statements() as sent:
+            failures = deployment.sync.invoke(message.as_event())["batchItemFailures"]
+        if any(table.name == name and self.paused(table) for table in self.tables):
+            self.note("messages handled during a pause")
+            assert ([*filter(_LOAD.match, sent)], len(self.loads)) == ([], loads)
+        if failures:
             assert locked, self.world.statuses()
             self.note("workers held up by a reader")
         else:

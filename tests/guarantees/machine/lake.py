@@ -116,6 +116,7 @@ def change(h, table, contents):
 def _delete(h, table):
     h.note("tables deleted", table)
     table.contents = None
+    h.doubt_pauses()
     with h.world.holding_events() as events:
         h.world.delete(str(table), settle=False)
     h.dispatch(events)

@@ -4,6 +4,7 @@ import sys
 
 from glueshift_sandbox.fifo import VISIBILITY
 from tests.guarantees.crashing import dying_after
+from tests.guarantees.grants import EVERY_TABLE
 from tests.guarantees.machine.history import GRACE, MAX_AGE, step
 
 
@@ -56,6 +57,7 @@ def wait(h):
 
 @step(1)
 def lose_ledger(h):
+    h.pauses.resume(EVERY_TABLE)
     dynamodb, ledger = h.sandbox.client("dynamodb"), h.world.deployment.environ["GLUESHIFT_LEDGER"]
     for item in dynamodb.scan(TableName=ledger)["Items"]:
         dynamodb.delete_item(TableName=ledger, Key={k: item[k] for k in ("database", "table")})
