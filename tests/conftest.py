@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -12,6 +13,8 @@ from tests.upgrade.releases import RELEASES, ReleasedWorld, use_functions_of
 from tests.world import Clock, World
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# moto's and botocore's models make a large heap, which the collector would walk too often.
+gc.set_threshold(50_000, 20, 20)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,12 +1,17 @@
 """Holds statements to Redshift's grammar, which is narrower than that of the server under test."""
 
+import hashlib
 import re
+from contextlib import suppress
 from functools import cache
-
-from sqlfluff.core import FluffConfig, Linter
+from importlib.metadata import version
+from pathlib import Path
 
 from glueshift_sandbox.dialect import refusal
 
+# One empty file for each shape that sqlfluff has accepted, which every process and run shares.
+_ACCEPTED = Path(__file__).parents[1] / ".pytest_cache" / "d" / f"sqlfluff-{version('sqlfluff')}"
+_OPTIONS = {"dialect": "redshift", "templater": "raw"}
 _QUOTED = re.compile(r""""(?:[^"]|"")*"|'(?:[^'\\]|''|\\.)*'|%s""", re.DOTALL)
 _REPEATED = re.compile(r"(, (?:[^,()]|\([^()]*\))+?)(?:\1(?=[,\s)]|$))+")
 # sqlfluff lacks these forms, from r_GRANT.html and r_DROP_ROLE.html in the Redshift guide,
@@ -38,9 +43,19 @@ def _shape(sql):
 
 @cache
 def _linter():
-    return Linter(config=FluffConfig(overrides={"dialect": "redshift", "templater": "raw"}))
+    from sqlfluff.core import FluffConfig, Linter  # late: it is slow, and often not needed
+
+    return Linter(config=FluffConfig(overrides=dict(_OPTIONS)))
 
 
 @cache
 def _parse_faults(shape):
-    return tuple(violation.desc() for violation in _linter().parse_string(shape).violations)
+    mark = _ACCEPTED / hashlib.sha256(f"{_OPTIONS}{shape}".encode()).hexdigest()
+    if mark.exists():
+        return ()
+    found = tuple(violation.desc() for violation in _linter().parse_string(shape).violations)
+    if not found:
+        with suppress(OSError):  # a read-only checkout
+            _ACCEPTED.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+    return found

@@ -5,9 +5,11 @@ import json
 import logging
 import re
 import threading
+import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from moto.moto_api._internal.models import moto_api_backend
@@ -48,14 +50,40 @@ def no_workgroups(call: Call, forward: Forward) -> Response:
     return reply({"workgroups": []}) if call.operation == "ListWorkgroups" else forward()
 
 
+class _KeepAlive(MotoRequestHandler):
+    """werkzeug's handler ends the connection after each call, and with it the thread."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def run_wsgi(self) -> None:
+        environ = self.environ = self.make_environ()
+        # Whatever the application reads, the next request must start where this one ends.
+        size = -1 if "wsgi.input_terminated" in environ else int(environ.get("CONTENT_LENGTH") or 0)
+        environ["wsgi.input"] = io.BytesIO(environ["wsgi.input"].read(size))
+        try:
+            response = Response.from_app(self.server.app, environ, buffered=True)
+        except Exception:
+            self.server.log("error", "%s", traceback.format_exc())
+            response = Response(status=500)
+        body = response.get_data()
+        if self.command != "HEAD" or "Content-Length" not in response.headers:
+            response.headers["Content-Length"] = len(body)
+        response.headers.setdefault("Date", self.date_time_string())
+        headers = "".join(f"{name}: {value}\r\n" for name, value in response.headers)
+        self.wfile.write(f"HTTP/1.1 {response.status}\r\n{headers}\r\n".encode("latin-1") + body)
+
+
 class LocalAws:
     def __init__(self) -> None:
         self.imitations: list[Imitation] = []  # the first is outermost
         self._moto = DomainDispatcherApplication(create_backend_app)
+        # It would list moto's folders on every call.
+        self._moto.get_backend_for_host = cache(self._moto.get_backend_for_host)  # type: ignore[method-assign]
         # moto's updates are not atomic, and the scheduling rules rely on DynamoDB's being so.
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
-        self._server = make_server("127.0.0.1", 0, self._serve, True, 1, MotoRequestHandler)
+        self._server = make_server("127.0.0.1", 0, self._serve, True, 1, _KeepAlive)
         self.url = f"http://127.0.0.1:{self._server.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 
