@@ -148,12 +148,14 @@ def revoke_combination(h):
     take(h, *h.pick(_combinations(h)))
 
 
-def take(h, holder, table, conditions):
+def take(h, holder, table, conditions=None):
+    """With no conditions, all that the holder has on the table."""
     if isinstance(holder, User):
         holder = h.users[holder.login]
-    h.note("revokes", holder, table, sorted(conditions))
-    h.world.ask("revoke", **holder.payload, table=table, **_rows(conditions))
-    h.grants.revoke(holder, table, lambda held: held == conditions)
+    rows = {} if conditions is None else _rows(conditions)
+    h.note("revokes", holder, table, rows)
+    h.world.ask("revoke", **holder.payload, table=table, **rows)
+    h.grants.revoke(holder, table, lambda held: conditions in (None, held))
 
 
 @step(1)

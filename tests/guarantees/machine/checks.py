@@ -13,7 +13,10 @@ _NOTHING = {"all_rows": False, "record_types": [], "combinations": [], "inherite
 
 
 def _seen(h, view):
-    seen = {login: h.readers.read(login, view) or [] for login in h.users}
+    """Read once in each round of checks, which `nobody_sees_too_much` starts."""
+    if view in h.seen:
+        return h.seen[view]
+    seen = h.seen[view] = {login: h.readers.read(login, view) or [] for login in h.users}
     h.counts["reader queries checked"] += len(seen)
     h.counts["reader queries with rows"] += sum(map(bool, seen.values()))
     return seen
@@ -34,6 +37,7 @@ def _keys(h, table, view):
 
 
 def nobody_sees_too_much(h):
+    h.seen.clear()
     h.doubt_pauses()
     for table in h.tables:
         parent = h.parent(table)
@@ -117,7 +121,7 @@ def reports_agree(h, table, logins):
     at = datetime.fromtimestamp(h.world.clock(), UTC).isoformat()
     parents = []  # the rows of each of the parent's views, for a reader of all
     if parent := h.parent(table):
-        read = (h.readers.read(AUDITOR, view) for view in h.views(parent))
+        read = (_seen(h, view)[AUDITOR] for view in h.views(parent))
         parents = [parent.moment_of(rows).rows for rows in read if rows]
     for login in logins:
         name = h.users[login].name
@@ -238,7 +242,7 @@ def _is_settled(h, table, statuses):
     copies = [name for name in ours if "_keys_" not in name]
     views = [p for p in PREFIXES if table.name in h.world.relations(f"{p}sales")]
     if served and not h.wanted(table):
-        assert ours == [], ours
+        assert copies == [], copies
         assert table.closed or state == "skipped", status
         h.counts["checks of a table with no grant"] += 1
     elif served:

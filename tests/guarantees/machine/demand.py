@@ -45,13 +45,14 @@ def grant_again(h):
 
 
 def _take_all(h, table):
-    """Every grant that could open the table, its parent or its child. Unmasks stay."""
+    """Every grant that could open the table, its parent or its child."""
     if not table.policy.on_demand:
         switch_copies_on_demand(h)
     scopes = {EVERY_TABLE, *map(str, h.family(table))}
     for key in list(h.grants.expiries):
-        if key in h.grants.expiries and key[1] in scopes and not unmasked([key[2]]):
-            access.take(h, *key)
+        holder, scope, conditions = key
+        if key in h.grants.expiries and scope in scopes and not unmasked([conditions]):
+            access.take(h, holder, scope)
 
 
 def _refresh(h):

@@ -68,6 +68,7 @@ class History:
         self.pauses = Pauses()
         self.prefix, self.deployed = PREFIXES[0], False
         self.dependents = {}  # a reader's own view -> the table under it
+        self.seen = {}  # by view: what each user got in the latest round of checks
         self.sightings = []  # for the audit to account for later
 
         self.delayed, self.delivered, self.loads = [], [], []
