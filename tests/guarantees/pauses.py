@@ -8,7 +8,7 @@ from tests.guarantees.grants import EVERY_TABLE
 @dataclass
 class Pauses:
     ends: dict[str, float] = field(default_factory=dict)  # by table, or for every table
-    # A table that leaves `status` takes its own pause with it, at a time that the model leaves open.
+    # A table that leaves `status` takes its own pause with it, and the model cannot tell when.
     doubtful: set[str] = field(default_factory=set)
 
     def begin(self, scope, end):

@@ -222,8 +222,7 @@ def _is_settled(h, table, statuses):
     status, served = statuses.get(str(table), {}), _is_served(h, table, statuses)
     pinned = table in h.dependents.values()  # its view may keep old columns, and cannot be dropped
     by_view = {view: _seen(h, view) for view in h.views(table)}
-    current, state, parent = h.world.view(str(table)), status.get("state"), h.parent(table)
-    orphan = parent and not _is_served(h, parent, statuses)
+    current, parent = h.world.view(str(table)), h.parent(table)
     keys = _keys(h, table, h.world.view(str(parent))) if parent else {}
     for view, seen in by_view.items():
         for login, held in _held(h, table).items():
@@ -237,7 +236,13 @@ def _is_settled(h, table, statuses):
     if h.audited(table):
         serving = bool(by_view[current][AUDITOR])
     assert status.get("serving", False) == serving, status
+    _state_and_copies_agree(h, table, statuses)
 
+
+def _state_and_copies_agree(h, table, statuses):
+    status, served = statuses.get(str(table), {}), _is_served(h, table, statuses)
+    state, parent, pinned = status.get("state"), h.parent(table), table in h.dependents.values()
+    orphan = parent and not _is_served(h, parent, statuses)
     ours = [name for name in h.world.copies() if name.startswith(f"sales_{table.name}_")]
     copies = [name for name in ours if "_keys_" not in name]
     views = [p for p in PREFIXES if table.name in h.world.relations(f"{p}sales")]

@@ -107,7 +107,7 @@ class History:
         return self.tables if self.children() else [table]
 
     def wanted(self, table):
-        """It is to have a copy. A grant on a parent opens its child, and a child needs its parent."""
+        """Is it to have a copy? A parent's grant opens its child, and a child needs its parent."""
         return not table.policy.on_demand or any(
             one.policy.could_open(conditions)
             for one in self.family(table)
@@ -120,7 +120,9 @@ class History:
         return all(ALL_ROWS in self.grants.held(auditor, str(one)) for one in self.family(table))
 
     def doubt_pauses(self):
-        self.pauses.doubtful |= {str(t) for t in self.tables if not (t.contents and t.policy.in_scope)}
+        self.pauses.doubtful |= {
+            str(t) for t in self.tables if not (t.contents and t.policy.in_scope)
+        }
 
     def paused(self, table):
         return self.pauses.hold(str(table), self.grants.now)
