@@ -297,3 +297,23 @@ print(field["name"], field["type"])
             assert run_alone(bundle, code) == "visitor uuid"
         finally:
             server.shutdown()
+
+
+def test_a_limit_on_size_opens_metadata_files_and_only_the_namespaces_it_covers(tmp_path):
+    text = (
+        f'[[s3_tables]]\nbucket_arn = "{BUCKET}direct"\nnamespaces = ["web", "pay"]\n'
+        '[[tables]]\nmatch = "web.*"\nmax_source_size = "1TB"\n'
+        '[lake]\nlocations = ["s3://lake/sales/"]\n'
+        f'[sync]\ndatabases = ["sales"]\n{REDSHIFT}{NETWORK}'
+    )
+    app = cdk.App(outdir=str(tmp_path), context={"aws:cdk:bundling-stacks": []})
+    made = Synthesized(GlueshiftStack(app, config=parse_config(text)), text)
+    files = {"arn:<AWS::Partition>:s3:::lake/sales/*.metadata.json"}
+    assert (made.rights("sync")["s3:GetObject"], made.findings) == (files, [])
+    assert [
+        statement["Condition"]
+        for policy in made.all("IAM::Policy").values()
+        for statement in policy["PolicyDocument"]["Statement"]
+        if statement["Action"] == needs.DATA_ACTION
+    ] == [{"StringEquals": {"s3tables:namespace": ["web"]}}]
+    Annotations.from_stack(made.stack).has_warning("*", Match.string_like_regexp("max_source_size"))

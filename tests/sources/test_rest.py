@@ -145,6 +145,11 @@ def test_the_life_of_a_table_behind_an_aws_endpoint(world, warehouse, endpoint):
     live_through(world, ORDERS, warehouse.create, warehouse.drop, world.sweep)
 
 
+def test_the_size_is_that_of_the_current_snapshot(world, table):
+    (status,) = world.statuses().values()
+    assert status["source_size"] == int(table.current_snapshot().summary["total-files-size"])
+
+
 def test_compaction_alone_causes_no_refresh(world, table):
     compact(table)
     with world.statements() as statements:

@@ -73,7 +73,7 @@ def test_bad_input_pauses_nothing(orders, cli, arguments):
     assert orders.status()["pause"] is None
 
 
-def test_nothing_that_takes_access_away_waits(world):
+def test_nothing_that_takes_access_away_waits(world, cli):
     def deploy(rules, types=TYPES):
         sync = 'review = true\ndelete_grace = "0s"'
         world.deploy(rules, sync, approved={"sales.orders": types})
@@ -99,6 +99,7 @@ def test_nothing_that_takes_access_away_waits(world):
     assert len(world.rows("ana")) == 2
     deploy(BY_REGION.replace('"region"', '"id"'))
     assert (world.rows("ana"), world.status()["serving"]) == ([], False)
+    assert "0 faults" in cli("doctor").output
     world.delete()
     assert (world.copies(), world.statuses()) == ([], {})
 
