@@ -94,6 +94,7 @@ def test_a_sweep_that_takes_several_calls_keeps_its_options_and_problems(cli, mo
 
     monkeypatch.setattr(Remote, "__init__", lambda *_: None)
     monkeypatch.setattr(Remote, "sync", sync)
+    monkeypatch.setattr(Remote, "status", lambda _: {"tables": [], "pause": None})
     reply = json.loads(cli("sync", "sales.orders", "--verify", "--json").stdout)
     assert [(p["verify"], p.get("tables")) for p in asked] == [
         (True, ("sales.orders",)),

@@ -64,7 +64,9 @@ class DataApi:
         status = statement["Status"]
         if status in _RUNNING or status == "FINISHED":
             nanoseconds = statement.get("Duration", -1)
-            return Progress(status in _RUNNING, None, nanoseconds / 1e9 if nanoseconds > 0 else None)
+            return Progress(
+                status in _RUNNING, None, nanoseconds / 1e9 if nanoseconds > 0 else None
+            )
         return Progress(False, classify("", statement.get("Error") or f"The load was {status}"))
 
     def _prefix(self, table: TableName) -> str:

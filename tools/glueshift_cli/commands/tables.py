@@ -54,7 +54,8 @@ def status(
     if sort:
         tables.sort(key=lambda table: _rank(table.get(_FIGURES[sort])))
     if as_json:
-        print_json({"tables": _published(tables), "pause": found["pause"]})
+        of_all = {"pause": found["pause"]} if found["pause"] else {}
+        print_json({"tables": _published(tables), **of_all})
     else:
         (_print_costs if costs or sort else _print_tables)(tables)
         if found["pause"]:
