@@ -122,7 +122,15 @@ def test_the_replies_say_that_the_table_is_being_built(ungranted):
         assert "no view" not in str(said)
     assert "being built" not in str(ungranted.grant("ana", table="elsewhere.orders"))
 
+    states = []
+
+    def observe(_, sql):
+        if sql.startswith("CREATE MATERIALIZED VIEW"):
+            states.append(ungranted.status()["state"])
+
+    ungranted.redshift.observers.append(observe)
     ungranted.settle()
+    assert states == ["pending"]
     assert ungranted.grant("ana", "US")["notes"] == []
 
 

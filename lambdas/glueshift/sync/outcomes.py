@@ -20,11 +20,14 @@ _BRAKE_RECHECK = 3600
 _SETTLING = 600
 
 
-def started(config: Config, entry: Entry) -> EntryChange:
+def started(config: Config, entry: Entry, target: Target) -> EntryChange:
     """A crash from here on must not leave the ledger vouching for what Redshift holds."""
+    change: EntryChange = {"basis": None} if entry.basis else {}
     if entry.policy not in (None, policy_stamp(config, entry.name, entry.version)):
-        return {"basis": None, "policy": None}
-    return {"basis": None} if entry.basis else {}
+        change = {"basis": None, "policy": None}
+    if entry.ungranted and isinstance(target.goal, Serve):
+        change |= {"state": State.PENDING.value, "reason": "A grant has started its build."}
+    return change
 
 
 def serving(entry: Entry, has_rows: bool) -> EntryChange:

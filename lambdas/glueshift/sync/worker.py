@@ -52,7 +52,7 @@ class Worker:
                 change = outcomes.without_work(config, entry, attempt, target, verdict)
                 self.ledger.update(name, **change)
                 return verdict
-            self.ledger.update(name, **outcomes.started(config, entry))
+            self.ledger.update(name, **outcomes.started(config, entry, target))
             job = Job.of(entry)
             if entry.withheld or (job and attempt.basis != job.attempt.basis):
                 self._tighten(entry, target)
