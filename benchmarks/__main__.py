@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks import access, counts, idle, imports, sync
+from benchmarks import access, counts, idle, imports, release, sync
 from glueshift_sandbox.sandbox import Sandbox
 from tests.world import Clock
 
@@ -33,6 +33,7 @@ def main(chosen: list[str]) -> None:
         parts = {
             "counts": counts.counts(sandbox),
             "dbt": sync.against_dbt(sandbox),
+            "release": release.against_the_release(sandbox),
             "driver": sync.against_the_driver(sandbox),
             "backfill": sync.growth_of_a_backfill(sandbox, growth),
             "idle": idle.idle_sweep(sandbox, growth),

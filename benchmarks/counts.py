@@ -34,6 +34,7 @@ def counts(sandbox: Sandbox) -> Iterator[Figure]:
             order == ["orders", "quiet", "orders"],
         )
     yield _mirroring(sandbox)
+    yield _dropping(sandbox)
     yield _on_demand(sandbox)
 
 
@@ -45,6 +46,20 @@ def _on_demand(sandbox: Sandbox) -> Figure:
         f"{loads} loads; {others} connections and statements for the others",
         "20 loads, and no connection for the others",
         (loads, others) == (20, 0),
+    )
+
+
+def _dropping(sandbox: Sandbox) -> Figure:
+    read = []
+    for count in (4, 40):
+        with fresh(sandbox) as world:
+            world.deploy(sync="max_delete_percent = 100")
+            read.append(costs.entries_scanned_to_drop(world, count))
+    return Figure(
+        "Ledger entries that a worker scans to drop 4 tables; 40 tables",
+        f"{read[0]}; {read[1]}",
+        "in proportion",
+        read[1] <= 10 * read[0],
     )
 
 

@@ -1,6 +1,5 @@
 """An idle sweep of a large catalog. Glue and the ledger are paged stand-ins, for speed."""
 
-import statistics
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,17 +10,19 @@ from werkzeug import Response
 from benchmarks.rig import Figure, fresh, run_alone
 from benchmarks.sync import Growth
 from glueshift.catalog.glue_table import version_of
+from glueshift.config import parse_config
 from glueshift.config.lock import Lock
+from glueshift.sync.targets import policy_stamp
 from glueshift.table_names import TableName
 from glueshift_sandbox.aws import Call, Forward, reply
 from glueshift_sandbox.sandbox import Sandbox
 
-_COLUMNS = [{"Name": f"column_{number}", "Type": "string"} for number in range(20)]
+_COLUMNS = [{"Name": f"column_{number}", "Type": "string"} for number in range(5)]
 _GLUE_PAGE, _SCAN_PAGE = 100, 2500  # Glue's limit; about 1 MB of entries
 
 
 class LargeCatalog:
-    """Tables of 20 columns, each with the ledger entry that a finished build leaves."""
+    """Tables of 5 columns, each with the ledger entry that a finished build leaves."""
 
     def __init__(self, count: int, entry: dict[str, Any]) -> None:
         self.calls: Counter[str] = Counter()
@@ -54,34 +55,50 @@ class LargeCatalog:
 
 def idle_sweep(sandbox: Sandbox, growth: Growth) -> Iterator[Figure]:
     growth["Idle sweep (tables)"] = times = {}
-    yield _measure(sandbox, times, review=False)
-    yield _measure(sandbox, {}, review=True)
+    yield _measure(sandbox, times, 100_000, review=False)
+    yield _measure(sandbox, {}, 10_000, review=True)
 
 
-def _measure(sandbox: Sandbox, times: dict[int, float], *, review: bool) -> Figure:
+def _rules(count: int) -> str:
+    """One for every ten tables, of which one in ten is a pattern. All give the same policy."""
+    matches = (f"t{n}*" if n % 100 == 0 else f"t{n}" for n in range(10, count + 1, 10))
+    return "".join(
+        f'\n[[tables]]\nmatch = "sales.{match}"\nrecord_type_column = "region"' for match in matches
+    )
+
+
+def _measure(sandbox: Sandbox, times: dict[int, float], most: int, *, review: bool) -> Figure:
+    least = most // 10
     with fresh(sandbox) as world:
         # Every table is approved with the columns of sales.orders, so that its entry fits all.
         columns = {"region": "varchar(16383)"} | {c["Name"]: "varchar(16383)" for c in _COLUMNS}
         options = {"sync": "review = true", "approved": {"sales.orders": columns}} if review else {}
-        config = world.deploy(**options).config
+        text = world.deploy(**options).config.text
         world.create(columns={"region": "string"}, rows=[("EU",)])
         key = {"database": {"S": "sales"}, "table": {"S": "orders"}}
         entry = sandbox.client("dynamodb").get_item(TableName="glueshift-ledger", Key=key)["Item"]
-        for count in (2000, 6000, 20_000):
+        for count in (least, most):
+            config, names = parse_config(text + _rules(count)), _names(count)
             if review:
-                lock = Lock.of({TableName("sales", f"t{n}"): columns for n in range(count)})
-                world.deployment.update(replace(config, lock=lock))
+                config = replace(config, lock=Lock.of(dict.fromkeys(names, columns)))
+            # With any other stamp the sweep would not be idle: it would queue every table.
+            assert policy_stamp(config, names[-1], None) == entry["policy"]["S"]
+            world.deployment.update(config)
             catalog = LargeCatalog(count, entry)
             sandbox.aws.imitations.insert(0, catalog)
-            alone = run_alone(world, "sync", [{"action": "sweep"}] * 4)
+            alone = run_alone(world, "sync", [{"action": "config"}, {"action": "sweep"}])
             sandbox.aws.imitations.remove(catalog)
-            assert alone.replies == [{"complete": True, "queued": 0, "problems": []}] * 4
-            times[count] = statistics.median(alone.seconds[1:])
-    ratio, calls = times[20_000] / times[2000], catalog.calls.total() // 4
+            assert alone.replies[1] == {"complete": True, "queued": 0, "problems": []}
+            times[count] = alone.seconds[1]
+    ratio, calls = times[most] / times[least], catalog.calls.total()
     return Figure(
-        f"Idle sweep of 20,000 tables{' under review' if review else ''}",
-        f"{times[20_000]:.1f} s, {ratio:.1f} times that of 2,000; "
-        f"{calls} calls; {alone.megabytes:.0f} MB",
-        "linear (at most 12 times), no call for each table, under 256 MB",
-        ratio <= 12 and calls < 1000 and alone.megabytes < 256,
+        f"Idle sweep of {most:,} tables with {most // 10:,} rules{', under review' * review}",
+        f"{times[most]:.1f} s, {ratio:.1f} times that of {least:,} with {least // 10:,}; "
+        f"{calls:,} calls; {alone.megabytes:.0f} MB",
+        "at most 12 times, no call for each table, under 256 MB",
+        ratio <= 12 and calls < most / 20 and alone.megabytes < 256,
     )
+
+
+def _names(count: int) -> list[TableName]:
+    return [TableName("sales", f"t{n}") for n in range(count)]

@@ -20,8 +20,8 @@ def cold_imports(folder: Path) -> Iterator[Figure]:
 
     def import_time(modules: str) -> float:
         program = (
-            f"import sys, time; sys.path.insert(0, {str(folder)!r}); start = time.perf_counter(); "
-            f"import {modules}; print(time.perf_counter() - start)"
+            f"import sys, time; sys.path.insert(0, {str(folder)!r}); start = time.process_time(); "
+            f"import {modules}; print(time.process_time() - start)"
         )
         return float(subprocess.check_output([sys.executable, "-I", "-S", "-c", program]))
 

@@ -98,10 +98,10 @@ def against_the_driver(sandbox: Sandbox) -> Iterator[Figure]:
     ours, floor = total - sum(emulated), bare - sum(replayed)
     yield Figure(
         "The same on one worker, less the emulators' time",
-        f"{ours / floor:.1f} times ({ours:.2f} s; replay {floor:.2f} s; "
+        f"{ours / floor:.2f} times ({ours:.2f} s; replay {floor:.2f} s; "
         f"emulators {sum(emulated):.1f} s)",
-        "at most 3 times a bare replay",
-        ours / floor <= 3,
+        "at most 1.25 times a bare replay",
+        ours / floor <= 1.25,
     )
 
 

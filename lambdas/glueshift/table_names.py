@@ -51,6 +51,17 @@ class TablePattern:
     def names_one_table(self) -> bool:
         return not (_is_pattern(self.database) or _is_pattern(self.table))
 
+    @property
+    def one_table(self) -> TableName | None:
+        whole = TableName(_unquote(self.database), _unquote(self.table))
+        return whole if self.names_one_table else None
+
+    @property
+    def table_ends(self) -> tuple[str, str]:
+        """What the name of every table that it matches starts with, and ends with."""
+        pieces = self.table.split("*") if _is_pattern(self.table) else [_unquote(self.table)]
+        return pieces[0], pieces[-1]
+
     def matches_database(self, database: str) -> bool:
         return _part_matches(self.database, database)
 

@@ -1,5 +1,9 @@
 """Counts what Redshift is asked to do, for the tests and the benchmarks. Call these in order."""
 
+from contextlib import contextmanager
+from unittest import mock
+
+from glueshift.sync.ledger import Ledger
 from glueshift.table_names import TableName
 
 
@@ -72,3 +76,31 @@ def work_on_demand(world, tables, granted):
         create(range(granted, tables))
     loads = sum(sql.startswith(("CREATE MATERIALIZED VIEW", "REFRESH")) for sql in statements)
     return loads, len(world.redshift.connections) + len(statements) - sent
+
+
+@contextmanager
+def entries_scanned():
+    scanned, page = [], Ledger.page
+
+    def counted(ledger, after):
+        entries, more = page(ledger, after)
+        scanned.extend(entries)
+        return entries, more
+
+    with mock.patch.object(Ledger, "page", counted):
+        yield scanned
+
+
+def entries_scanned_to_drop(world, count):
+    """By one worker, for that many tables that were deleted together and whose grace has ended."""
+    names = [f"gone{number}" for number in range(count)]
+    for name in names:
+        world.create(f"sales.{name}", rows=None)
+    world.glue.batch_delete_table(DatabaseName="sales", TablesToDelete=names)
+    world.settle()
+    world.clock.advance(world.deployment.config.sync.delete_grace + 1)
+    world.sweep(settle=False)
+    with entries_scanned() as scanned:
+        world.settle()
+    assert not set(names) & set(world.relations("secure_sales"))
+    return len(scanned)

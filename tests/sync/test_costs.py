@@ -13,3 +13,15 @@ def test_an_idle_sweep_and_a_repeated_message_open_no_connection(orders):
 def test_a_burst_during_a_refresh_costs_one_more_and_holds_up_no_other_table(orders):
     orders.create("sales.quiet")
     assert costs.refreshes_after_a_burst(orders) == ["orders", "quiet", "orders"]
+
+
+def test_a_parent_finds_the_children_that_rules_name_without_a_scan(world):
+    world.deploy(
+        '[[tables]]\nmatch = "sales.orders"\nrecord_type_column = "region"\n'
+        '[[tables]]\nmatch = "sales.lines"\nfollows = { table = "sales.orders", on = "id" }'
+    )
+    world.create("sales.lines")
+    assert world.status("sales.lines")["state"] != "ready"
+    with costs.entries_scanned() as scanned:
+        world.create()
+    assert (scanned, world.status("sales.lines")["state"]) == ([], "ready")

@@ -1,7 +1,12 @@
 import psycopg
 import pytest
 
+from glueshift.config import parse_config
 from glueshift.errors import InvalidInputError
+from glueshift.sync.deletion import Brake
+from glueshift.sync.ledger import Entry
+from glueshift.table_names import TableName
+from tests.sync import costs
 from tests.world import EU_ROWS
 
 HOUR = 3600
@@ -119,6 +124,31 @@ def test_deleting_one_table_at_a_time_meets_the_brake_too(world):
     for name in create_many(world, 12):
         world.delete(f"sales.{name}")
     assert world.relations("secure_sales") == ["t10", "t11", "t9"]
+
+
+def test_tables_that_go_together_are_counted_once(world):
+    world.deploy()
+    assert costs.entries_scanned_to_drop(world, 3) == 3
+
+
+@pytest.mark.parametrize(
+    ("counted", "asking", "later"),
+    [
+        ({}, {"suspected": True}, 1),
+        ({"missing_since": 950}, {"missing_since": 950}, 50),
+        ({"missing_since": 1}, {"missing_since": 1001}, 101),
+        ({"missing_since": 1}, {"missing_since": 1}, 300),
+    ],
+    ids=["deleted since", "in its grace then", "deleted again", "an old count"],
+)
+def test_a_count_lets_no_table_go_that_it_did_not_find_ready(counted, asking, later):
+    sync = parse_config('[sync]\ndatabases = ["sales"]\ndelete_grace = "100s"').sync
+    first, second, *rest = (Entry(TableName("sales", f"t{n}"), view="v") for n in range(12))
+    entries = [first._replace(missing_since=1), second._replace(**counted), *rest]
+    brake = Brake(sync, lambda: entries)
+    assert brake.hold(entries[0], 1000) is None
+    entries[1:] = [second._replace(**asking), *(one._replace(suspected=True) for one in rest)]
+    assert "12 of 12 tables" in brake.hold(entries[1], 1000 + later).reason
 
 
 def test_the_brake_can_be_released_by_configuration(world):

@@ -4,6 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,7 @@ from glueshift.config.policy import (
     merge,
     read_rule,
 )
+from glueshift.config.rule_index import RuleIndex
 from glueshift.config.sources import Namespace, Source, read_rest_catalog, read_s3_tables
 from glueshift.config.working_names import hudi_readings_of, is_scratch, originals_of
 from glueshift.errors import InvalidInputError
@@ -174,11 +176,19 @@ class Config:
 
     def rules_matching(self, name: TableName) -> tuple[int, ...]:
         """Their places in `rules`."""
-        patterns = (
-            n for n in self._rules_by_table.get(None, ()) if self.rules[n].match.matches(name)
-        )
-        matching = (*self._rules_by_table.get(name, ()), *patterns)
-        return tuple(number for number in matching if not self.rules[number].skips(name))
+        return self._index.matching(name)
+
+    def children_of(self, parent: TableName) -> Sequence[TablePattern]:
+        """The `match` of each rule that follows it."""
+        return self._children.get(parent, ())
+
+    @cached_property
+    def _children(self) -> dict[TableName, list[TablePattern]]:
+        children: dict[TableName, list[TablePattern]] = {}
+        for rule in self.rules:
+            if parent := rule.rows and rule.rows.parent:
+                children.setdefault(parent.table, []).append(rule.match)
+        return children
 
     @cached_property
     def _followed(self) -> dict[TableName, frozenset[str]]:
@@ -194,17 +204,12 @@ class Config:
             if table != name.table:
                 numbers.update(self.rules_matching(TableName(name.database, table)))
             for reading in hudi_readings_of(table):  # a pattern like *_ro would match for any table
-                numbers.update(self._rules_by_table.get(TableName(name.database, reading), ()))
+                numbers.update(self._index.naming(TableName(name.database, reading)))
         return frozenset(numbers)
 
     @cached_property
-    def _rules_by_table(self) -> dict[TableName | None, list[int]]:
-        """Those for a pattern are under None."""
-        index: dict[TableName | None, list[int]] = {}
-        for number, rule in enumerate(self.rules):
-            table = TableName.parse(str(rule.match)) if rule.match.names_one_table else None
-            index.setdefault(table, []).append(number)
-        return index
+    def _index(self) -> RuleIndex:
+        return RuleIndex(self.rules)
 
     @cached_property
     def _policies(self) -> dict[tuple[object, ...], Policy]:

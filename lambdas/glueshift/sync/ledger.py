@@ -5,6 +5,7 @@ Every writer updates only its own attributes: a change raises `wanted`, the work
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypedDict, Unpack, cast
@@ -141,6 +142,7 @@ class Notes(TypedDict, total=False):
 
 
 _ATTRIBUTES = frozenset(Entry._fields) - {"name"}
+_OFTEN_ALIKE = ("state", "policy", "row_policy")  # and a sweep holds every entry in memory
 FIRST_FIELDS = Entry._fields[:22]  # so new ones go at the end
 
 
@@ -283,8 +285,10 @@ def _key(name: TableName) -> dict[str, Any]:
 
 
 def _entry(item: Mapping[str, Any]) -> Entry:
-    name = TableName(item["database"]["S"], item["table"]["S"])
-    return Entry.from_stored(name, {key: _decode(value) for key, value in item.items()})
+    name = TableName(sys.intern(item["database"]["S"]), item["table"]["S"])
+    values = {key: _decode(value) for key, value in item.items()}
+    shared = {key: sys.intern(values[key]) for key in _OFTEN_ALIKE if key in values}
+    return Entry.from_stored(name, values | shared)
 
 
 def _encode(value: Value) -> Any:

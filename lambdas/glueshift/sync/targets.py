@@ -10,7 +10,7 @@ from glueshift.config.copying import WHEN_GRANTED
 from glueshift.planning.copying import Standing, economize
 from glueshift.planning.desired import Goal, Hold, Remove, State, desire, hold_by_policy
 from glueshift.planning.planner import Target
-from glueshift.sync.deletion import brake, hold_missing
+from glueshift.sync.deletion import Brake, hold_missing
 from glueshift.sync.ledger import Entry
 from glueshift.table_names import TableName
 from glueshift.text import digest
@@ -22,6 +22,9 @@ class Targets:
     catalog: Catalog
     entries: Callable[[], Iterable[Entry]]  # read only when a drop is at hand
     wants: Callable[[Entry], bool]  # asked only under `when_granted`
+
+    def __post_init__(self) -> None:
+        self._brake = Brake(self.config.sync, self.entries)
 
     def look(self, entry: Entry, now: float) -> tuple[Target, Lookup | None]:
         """Out of scope the catalog is not asked, since it may not even be readable."""
@@ -60,7 +63,7 @@ class Targets:
         since = now if entry.missing_since is None else entry.missing_since
         hold = hold_missing(sync, since, now)
         if hold is None and entry.view:
-            hold = brake(sync, self.entries(), now)
+            hold = self._brake.hold(entry, now)
         return hold or Remove()
 
 

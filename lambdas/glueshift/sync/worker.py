@@ -105,12 +105,16 @@ class Worker:
         """Their rows follow at once. But their state, and whether the keys compare, need a look."""
 
         def is_child(entry: Entry) -> bool:
-            follows = self.targets.config.policy(entry.name).restrictions.rows.parent
+            follows = self.targets.config.rows_of(entry.name).parent
             return bool(follows and follows.table == parent.table and entry.state != State.GONE)
 
-        if parent.policy.followed:
-            children = filter(is_child, self.ledger.entries())
-            self.scheduler.changed([child.name for child in children], "reruled")
+        named = [match.one_table for match in self.targets.config.children_of(parent.table)]
+        candidates = (
+            self.ledger.entries()  # only the ledger knows what a pattern matches
+            if None in named
+            else filter(None, map(self.ledger.entry, filter(None, dict.fromkeys(named))))
+        )
+        self.scheduler.changed([entry.name for entry in candidates if is_child(entry)], "reruled")
 
     def _tighten(self, entry: Entry, target: Target) -> None:
         """Ahead of everything that could keep the view from obeying, or from being reopened."""
