@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks import access, counts, idle, imports, release, sync
+from benchmarks import access, access_growth, counts, idle, imports, release, sync
 from glueshift_sandbox.sandbox import Sandbox
 from tests.world import Clock
 
@@ -38,6 +38,9 @@ def main(chosen: list[str]) -> None:
             "backfill": sync.growth_of_a_backfill(sandbox, growth),
             "idle": idle.idle_sweep(sandbox, growth),
             "grants": access.bulk_grants(sandbox, growth),
+            "calls": access_growth.large_calls(sandbox),
+            "plan": access_growth.a_plan(sandbox),
+            "past": access_growth.a_past_report(sandbox),
             "query": access.a_readers_query(sandbox),
             "revoke": access.a_revoke(sandbox),
             "imports": imports.cold_imports(sandbox.folder / "bundle"),

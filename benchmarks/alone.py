@@ -16,13 +16,24 @@ context = SimpleNamespace(
     aws_request_id="benchmark",
     get_remaining_time_in_millis=lambda: 900_000,
 )
-seconds, replies = [], []
+seconds, replies, listed = [], [], []
+long_lists = ("changes", "readers")
 for line in sys.stdin:
     event, start = json.loads(line), time.perf_counter()
-    reply = handler(event, context)
+    reply, count = handler(event, context), 0
+    while True:
+        count += sum(len(reply.get(key, ())) for key in long_lists)
+        if not (reply.get("next") and "--pages" in sys.argv):
+            break
+        reply = handler(event | {"after": reply["next"]}, context)
+    listed.append(count)
     seconds.append(time.perf_counter() - start)
-    replies.append({key: value for key, value in reply.items() if key != "changes"})
+    replies.append({key: value for key, value in reply.items() if key not in long_lists})
 
 # getrusage would include the parent's peak, which a child inherits.
 peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-print(json.dumps({"seconds": seconds, "megabytes": int(peak) / 1024, "replies": replies}))
+print(
+    json.dumps(
+        {"seconds": seconds, "megabytes": int(peak) / 1024, "replies": replies, "listed": listed}
+    )
+)

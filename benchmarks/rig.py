@@ -68,12 +68,16 @@ class Alone:
     seconds: list[float]
     megabytes: float
     replies: list[Any]
+    listed: list[int]  # the changes or readers in each reply, which are left out of it
 
 
-def run_alone(world: Any, handler: str, events: list[Any]) -> Alone:
-    """Invoke a handler in a new process, so that its memory is its own."""
+def run_alone(world: Any, handler: str, events: list[Any], *, pages: bool = False) -> Alone:
+    """Invoke a handler in a new process, so that its memory is its own.
+
+    With `pages`, an event is repeated until its reply has no next page.
+    """
     done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("alone.py"), handler],
+        [sys.executable, Path(__file__).with_name("alone.py"), handler, *["--pages"] * pages],
         input="\n".join(map(json.dumps, events)),
         env=os.environ | world.deployment.environ,
         stdout=subprocess.PIPE,

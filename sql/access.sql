@@ -92,8 +92,9 @@ FROM (
 WHERE action = 'offboard' AND (change_id = latest OR user_id = 0);
 
 -- name: grants_per_group
+-- Of the mirrored groups, whose names start with a space.
 SELECT group_name, record_type_column <> {unmask}, COUNT(*)
-FROM {control}.grants WHERE group_name <> '' GROUP BY 1, 2;
+FROM {control}.grants WHERE group_name LIKE ' %' GROUP BY 1, 2;
 
 -- name: logged_names
 SELECT DISTINCT {column} FROM {control}.audit_log;

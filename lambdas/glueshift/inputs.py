@@ -67,6 +67,13 @@ class Section:
     def items(self, key: str) -> list[Any]:
         return self._get(key, list, 'a list, like ["a", "b"]', None)
 
+    def limit(self, key: str, most: int, remedy: str) -> None:
+        """Refuse a list that is too long, before any of it is read."""
+        if isinstance(values := self._values.get(key), list) and len(values) > most:
+            raise self.error(
+                f"{key} has {len(values):,} entries, and the limit is {most:,}. {remedy}"
+            )
+
     def integer(
         self, key: str, default: int | None = None, *, least: int = 0, most: int = 2**53
     ) -> int:

@@ -29,11 +29,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6, most: int = 1) -> list[str]:
     """The known word that this is most likely a typo for, if there is one."""
     import difflib  # late, since only an error message needs it
 
-    return difflib.get_close_matches(word, known, n=1, cutoff=cutoff)
+    return difflib.get_close_matches(word, known, n=most, cutoff=cutoff)
 
 
 def counted(count: int, noun: str) -> str:

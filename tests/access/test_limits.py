@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from glueshift.access import uploads
+from glueshift.config import parse_config
 from glueshift.errors import InvalidInputError, TransientError
 from glueshift_sandbox.proxy import _Session
 from glueshift_sandbox.redshift import Refusal
@@ -98,3 +99,44 @@ def test_where_the_outcome_cannot_be_learned_the_error_says_so(orders, cuts):
     with pytest.raises(TransientError, match="may have committed"):
         orders.revoke("bo")
     assert orders.rows("bo") == []
+
+
+def test_too_much_in_one_call_is_refused_by_name_before_the_lock(orders, monkeypatch):
+    def names(count):
+        return [f"n{number}" for number in range(count)]
+
+    monkeypatch.setattr(uploads, "MAX_CHARACTERS", 10_000)
+    send(orders, "long", b"{}\n" * 250_001)
+    on = {"user": "ana", "table": "sales.orders"}
+    rows = {
+        "record_types has 50,001 entries, and the limit is 50,000": {"record_types": names(50_001)},
+        "unmask has 2,001 entries, and the limit is 2,000": {"unmask": names(2001)},
+        "one call takes 10,000": {"where": {"region": names(10_001)}},
+    }
+    crowd = {"group": "team", "users": names(50_001)}
+    refused = [
+        *((act, on | its, why) for act in ("grant", "revoke") for why, its in rows.items()),
+        ("group_add", crowd, "users has 50,001 entries, and the limit is 50,000"),
+        ("group_remove", crowd, "users has 50,001 entries"),
+        ("apply", {"upload": "long"}, "up to 250,000 rows"),
+        ("plan", {"upload": "long"}, "up to 250,000 rows"),
+        ("group_apply", {"members": [{}] * 250_001}, "up to 250,000 rows"),
+        ("upload", {"upload": "long", "part": 1001, "data": "AA"}, "part must be .* to 1000"),
+        ("upload", {"upload": "long", "part": 1, "data": "A" * 10_000}, "limit of 10,000 bytes"),
+    ]
+    with orders.statements("glueshift_permissions") as sent:
+        for action, payload, why in refused:
+            with pytest.raises(InvalidInputError, match=why):
+                orders.ask(action, **payload)
+    assert sent
+    assert not [sql for sql in sent if sql.startswith("LOCK")]
+
+
+def test_ten_thousand_rules_pass_and_more_than_the_limit_are_refused():
+    def config(rules):
+        each = (f'[[tables]]\nmatch = "sales.t{n}"\nguarded = true\n' for n in range(rules))
+        return parse_config('[sync]\ndatabases = ["sales"]\n' + "".join(each))
+
+    assert len(config(10_000).rules) == 10_000
+    with pytest.raises(InvalidInputError, match="20,001 entries, and the limit is 20,000"):
+        config(20_001)

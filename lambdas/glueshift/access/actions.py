@@ -7,7 +7,18 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Concatenate, ParamSpec
 
-from glueshift.access import audience, bulk, changes, grant_lists, groups, mirror, reports, requests
+from glueshift.access import (
+    as_of,
+    audience,
+    bulk,
+    changes,
+    grant_lists,
+    groups,
+    mirror,
+    reports,
+    requests,
+    uploads,
+)
 from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_time
 from glueshift.access.origins import Origin
 from glueshift.access.store import Store
@@ -29,7 +40,8 @@ def perform(event: object, config: Config, store: Store, request_id: str, second
     payload = Section("payload", event)
     action = _ACTIONS[payload.choice("action", tuple(_ACTIONS))]
     by = requests.read_attribution(payload, request_id)
-    return capped(action(payload, _Runner(payload, config, store, by, seconds)))
+    run = _Runner(payload, config, store, by, seconds)
+    return capped(store.carry.around(event, store.clock, lambda: action(payload, run)))
 
 
 @dataclass(eq=False, repr=False)
@@ -56,6 +68,13 @@ class _Runner:
     ) -> Reply:
         self._prepare()
         return self.store.reading(lambda: work(self.store, *args, **kw))
+
+    def check(
+        self, work: Callable[Concatenate[Store, P], None], *args: P.args, **kw: P.kwargs
+    ) -> None:
+        """One statement, outside any transaction: what it refuses has held nobody up."""
+        self._prepare()
+        retrying(lambda: work(self.store, *args, **kw), attempts=2)
 
     def _prepare(self) -> None:
         self.payload.finish()
@@ -96,9 +115,13 @@ def _closure(action: str, payload: Section, run: _Runner) -> Reply:
 
 
 def _upload(payload: Section, run: _Runner) -> Reply:
-    upload_id, part = requests.read_word(payload, "upload"), payload.integer("part", most=1000)
+    upload_id, part = (
+        requests.read_word(payload, "upload"),
+        payload.integer("part", most=uploads.LAST_PART),
+    )
     if not re.fullmatch(r"[A-Za-z0-9+/=]+", data := payload.text("data")):
         raise payload.error("data must be base64.")
+    run.check(uploads.check_room, upload_id, data)
     return run.write(bulk.upload, upload_id, part, data)
 
 
@@ -117,7 +140,9 @@ def _plan(read: _ReadList, payload: Section, run: _Runner) -> Reply:
 
 def _apply(read: _ReadList, payload: Section, run: _Runner) -> Reply:
     compare, listed = read(payload, run)
-    reply = run.write(bulk.apply, compare, listed, payload.flag("allow_mass_revoke"))
+    allow_mass_revoke = payload.flag("allow_mass_revoke")
+    run.check(bulk.check_length, listed)
+    reply = run.write(bulk.apply, compare, listed, allow_mass_revoke)
     if listed.upload_id:
         # Only now, since a repeat of the transaction needs it. One left behind goes after a day.
         run.store.afterwards(lambda: run.store.discard_uploads(listed.upload_id))
@@ -152,7 +177,7 @@ def _audit(payload: Section, run: _Runner) -> Reply:
     if payload.has("as_of"):
         at, table = payload.parsed("as_of", parse_time), payload.parsed("table", TableName.parse)
         user = requests.read_name(payload, "user") if payload.has("user") else None
-        return run.read(reports.as_of, table, at, user, cursor)
+        return run.read(as_of.report, table, at, user, cursor)
     selection = requests.read_selection(payload, scoped=True)
     since = payload.parsed("since", parse_time) if payload.has("since") else _EARLIEST
     until = payload.parsed("until", parse_time) if payload.has("until") else LATEST

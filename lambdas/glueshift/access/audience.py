@@ -72,7 +72,8 @@ class Audience(NamedTuple):
 def report(store: Store, cursor: Cursor | None) -> dict[str, object]:
     """Private, for `plan`: the rows of `Audience.from_rows`."""
     change_id, _ = store.last_change()
-    offset, rows = offset_in(cursor, change_id), [*_held(store), *_views(store)]
+    offset = offset_in(cursor, change_id)
+    rows = store.carry.of(change_id, lambda: [*_held(store), *_views(store)])
     page = fitting(rows[offset:])
     return {"rows": page, "next": next_cursor(change_id, offset + len(page), len(rows))}
 

@@ -186,15 +186,26 @@ def too_many(count: int) -> InvalidInputError:
     )
 
 
+def check_length(store: Store, listed: Listing) -> None:
+    """Counts the rows without parsing them, which is quick."""
+    rows = uploads.lines(store, listed.upload_id) if listed.upload_id else listed.inline
+    if any(True for _ in islice(rows, MAX_ROWS, None)):
+        raise too_many(MAX_ROWS + 1)
+
+
 def upload(store: Store, _by: Attribution, upload_id: str, part: int, data: str) -> dict[str, str]:
-    uploads.check_size(store.upload_size(upload_id) + len(data))
+    uploads.check_room(store, upload_id, data)  # again: another part may have come in between
     store.add_upload_part(upload_id, part, data)
     return {}
 
 
 def plan(store: Store, compare: Compare, listed: Listing, cursor: Cursor | None) -> PlanReply:
+    def work_out() -> Difference:
+        check_length(store, listed)
+        return compare(store, listed)
+
     change_id, _ = store.last_change()
-    offset, difference = offset_in(cursor, change_id), compare(store, listed)
+    offset, difference = offset_in(cursor, change_id), store.carry.of(change_id, work_out)
     reply = difference.reply(offset)
     end = offset + len(reply["changes"])
     return {**reply, "next": next_cursor(change_id, end, difference.size)}

@@ -28,7 +28,6 @@ from glueshift.access.model import (
     Left,
     Offboarded,
     Revoked,
-    Selection,
     User,
     UserName,
     Users,
@@ -114,9 +113,7 @@ def revoke(store: Store, by: Attribution, requested: RequestedRevoke) -> replies
     notes += rename_notes((g.holder for g in own), holders.users)
     if not on_scope:
         hint = near_match(str(scope), {str(g.scope) for g in own})
-        if not hint:
-            others = {g.holder for g in store.grants(Selection(scope=scope))}
-            hint = near_match(holder.name, {h.name for h in others if h.kind == holder.kind})
+        hint = hint or holders.near_holder(holder, scope)
         who = "--everyone" if holder == EVERYONE else repr(holder.name)
         notes.append(f"{who} had no grant of its own on {scope}.{hint}")
         notes += holders.namesake_notes([holder])

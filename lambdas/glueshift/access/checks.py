@@ -18,8 +18,10 @@ from glueshift.access.model import (
     Holder,
     HolderName,
     Scope,
+    UserName,
     Users,
     near_match,
+    near_names,
 )
 from glueshift.access.requests import RequestedGrant
 from glueshift.access.store import Store
@@ -96,6 +98,17 @@ class Holders:
                 if (hint := self._namesakes(group))
             ]
         )
+
+    def near_holder(self, holder: HolderName, scope: Scope) -> str:
+        """A hint at a like name with a grant of its own there. It reads no other grants."""
+        known = self._names(holder.kind) if isinstance(holder, Group) else self.users.ids
+        for name in near_names(holder.name, known, _MAX_HINTS):
+            other = Group(name, holder.kind) if isinstance(holder, Group) else UserName(name)
+            # A user's own grants sort before their groups'.
+            first = self._store.grants(self.users.select(other, scope), range(1))
+            if any(grant.holder.kind == holder.kind for grant in first):
+                return near_match(holder.name, [name])
+        return ""
 
     def _unknown(self, group: Group) -> InvalidInputError:
         hint = self._namesakes(group) or near_match(group.name, self._names(group.kind))

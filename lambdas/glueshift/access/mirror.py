@@ -238,7 +238,7 @@ def _write(
 
 
 def _grant_counts(store: Store) -> _Counts:
-    return Counter({key: n for key, n in store.grant_counts().items() if is_mirrored(key[0])})
+    return Counter(store.grant_counts())
 
 
 def _count(grants: Iterable[Grant]) -> _Counts:

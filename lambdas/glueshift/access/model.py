@@ -301,9 +301,14 @@ def spell_time(time: datetime) -> str:
 
 def near_match(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing."""
+    return "".join(f" Did you mean {near!r}?" for near in near_names(name, known, 1))
+
+
+def near_names(name: str, known: Iterable[str], most: int) -> list[str]:
+    """The nearest first."""
     folded = {other.lower(): other for other in known if other != name}
     # An IAM or identity-provider login has a prefix that people leave out.
     wanted = name.lower().strip()
     near = [key for key in folded if wanted in (key, key.partition(":")[2])]
-    near = near or nearest(wanted, folded, cutoff=0.75)
-    return f" Did you mean {folded[near[0]]!r}?" if near else ""
+    near = near or nearest(wanted, folded, cutoff=0.75, most=most)
+    return [folded[key] for key in near[:most]]

@@ -1,12 +1,10 @@
-"""Answers about access: the list of grants, one user's view of a table, and the past.
+"""Answers about access: the list of grants, one user's view of a table, and the audit log.
 
 Each runs inside `Store.reading`, so it sees one state.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from itertools import islice
 
 from glueshift.access import mirror, replies, view_history
 from glueshift.access.building import awaits_copy
@@ -14,12 +12,9 @@ from glueshift.access.checks import Holders, known_scopes, rename_notes
 from glueshift.access.directory import Directory
 from glueshift.access.model import (
     EVERYONE,
-    Combination,
-    Grant,
     Group,
     Scope,
     Selection,
-    UnknownEntry,
     User,
     UserName,
     Users,
@@ -27,7 +22,6 @@ from glueshift.access.model import (
     spell_time,
 )
 from glueshift.access.reach import memberships, reach
-from glueshift.access.replay import replay
 from glueshift.access.store import Store
 from glueshift.access.visibility import (
     NO_VIEW,
@@ -40,7 +34,7 @@ from glueshift.access.visibility import (
 )
 from glueshift.config import Config
 from glueshift.errors import InvalidInputError
-from glueshift.paging import PAGE_ROWS, Cursor, fitting, next_cursor, offset_in, piece
+from glueshift.paging import PAGE_ROWS, Cursor, fitting, next_cursor, offset_in
 from glueshift.table_names import TableName
 
 
@@ -78,7 +72,7 @@ def groups(store: Store, selection: Selection, cursor: Cursor | None) -> replies
     found, now = store.members(users.by_id_too(selection)), store.now()
     members = [member for member in found if member.group.kind == "group"]
     if not members:
-        _require_known(store, selection, users)
+        require_known(store, selection, users)
     page = fitting(
         replies.MemberJson(
             **replies.membership_json(m),
@@ -126,7 +120,7 @@ def explain(store: Store, config: Config, user: str, table: TableName) -> replie
         )
         active = []
     notes = rename_notes([*(g.holder for g in statuses), *(m.user for m in members)], users)
-    notes += _cut_note(chain)
+    notes += cut_note(chain)
     notes += _partial_unmask_notes(view, {grant.unmask for grant, _ in active})
     notes += mirror.behind_notes(store, directory, found, members, chain.scopes)
     holders = {grant.holder for grant, _ in active}
@@ -163,9 +157,9 @@ def audit(
     log = store.audit_log(selection, scopes, since, until, first, range(skip, skip + PAGE_ROWS + 1))
     page, notes = fitting(map(replies.entry_json, log)), []
     if not cursor:
-        _require_known(store, selection, users)
+        require_known(store, selection, users)
     if selection.scope and not log:
-        notes = _unknown_table_note(store, selection.scope)
+        notes = unknown_table_note(store, selection.scope)
     if listed:
         notes.append(
             f"Rows of {selection.scope} come, or once came, through {', '.join(map(str, above))}. "
@@ -183,73 +177,6 @@ def audit(
     return {"entries": page, "next": str(Cursor(last, sent)), "notes": notes}
 
 
-def as_of(
-    store: Store, table: TableName, at: datetime, only_user: str | None, cursor: Cursor | None
-) -> replies.AsOfReply:
-    if at > store.now():
-        raise InvalidInputError(f"{spell_time(at)} is in the future. Give a past time, in UTC.")
-    chain, users = Chain(table, store.views(table, at)), store.users()
-    view, log = chain.view, list(store.history(chain.scopes, at))
-    held = replay(log, lambda grant: chain.status(grant, at).active, at)
-    if only_user:
-        _require_known(store, Selection(only_user), users)
-        user_id = users.ids.get(only_user)
-        held = {u: its for u, its in held.items() if u.name == only_user or u.id == user_id}
-    # Pages count grants, since one reader may have more than a page holds.
-    offset = cursor.skip if cursor else 0
-    page = fitting(_readers(held, chain, at, users, offset))
-    sent = offset + sum(len(reader["grants"]) for reader in page)
-    total = sum(len(grants) for its in held.values() for grants in its)
-
-    notes = _unknown_table_note(store, Scope(table.database, table)) if view is NO_VIEW else []
-    notes += _cut_note(chain)
-    if renames := rename_notes(held, users):
-        notes += [*renames, "Redshift does not tell when a user was renamed."]
-    notes += [
-        f"A later release logged {action!r}, which this answer leaves out."
-        for action in sorted({entry.action for entry in log if isinstance(entry, UnknownEntry)})
-    ]
-    return {
-        "table": str(table),
-        "as_of": spell_time(at),
-        "why_empty": view.fault,
-        **chain.filter_json(),
-        "columns": view.recorded.shown,
-        "masks": view.masking_for(())["masked"],
-        "readers": page,
-        "next": next_cursor(0, sent, total),  # the past does not change
-        "notes": notes,
-    }
-
-
-def _readers(
-    held: dict[User, list[list[Grant]]], chain: Chain, at: datetime, users: Users, skip: int
-) -> Iterator[replies.ReaderJson]:
-    """After the first `skip` grants. A reader with very many comes in pieces."""
-    for user in sorted(held):
-        count = sum(map(len, held[user]))
-        while skip < count:
-            grants = islice((grant for its in held[user] for grant in its), skip, None)
-            active = [(grant, chain.status(grant, at)) for grant in grants]
-            # Its values are there twice: in a grant, and in the reader's own list.
-            rows = piece((status_json(grant, status), _values(grant)) for grant, status in active)
-            yield {
-                "user": user.name,
-                **chain.sight(active[: len(rows)]),
-                **chain.view.masking_for(grant for its in held[user] for grant in its),
-                "grants": [described for described, _ in rows],
-                "dropped": users.is_dropped(user),
-                "renamed_to": users.renamed_to(user),
-                "continued": skip > 0,
-            }
-            skip += len(rows)
-        skip -= count
-
-
-def _values(grant: Grant) -> object:
-    return grant.rows.where if isinstance(grant.rows, Combination) else grant.record_type
-
-
 def _partial_unmask_notes(view: View, held: set[str | None]) -> list[str]:
     return [
         f"{column} stays masked. It was renamed, and needs an unmask of each masked name that it "
@@ -259,7 +186,7 @@ def _partial_unmask_notes(view: View, held: set[str | None]) -> list[str]:
     ]
 
 
-def _cut_note(chain: Chain) -> list[str]:
+def cut_note(chain: Chain) -> list[str]:
     return [f"{chain.cut}. Grants there and above open nothing here."] if chain.cut else []
 
 
@@ -286,7 +213,7 @@ def _ancestors_ever(store: Store, scope: Scope) -> list[TableName]:
     return sorted(table for table in ancestors if not within(table))
 
 
-def _require_known(store: Store, selection: Selection, users: Users) -> None:
+def require_known(store: Store, selection: Selection, users: Users) -> None:
     """A typo must not pass for someone who never had access."""
     own = None if _require_mirrored(store, selection) else selection.group
     for kind, name, now in (("user", selection.user, users.ids), ("group", own, {})):
@@ -307,7 +234,7 @@ def _require_mirrored(store: Store, selection: Selection) -> bool:
     return group.kind != "group"
 
 
-def _unknown_table_note(store: Store, scope: Scope) -> list[str]:
+def unknown_table_note(store: Store, scope: Scope) -> list[str]:
     known = known_scopes(store)
     if str(scope) in known:
         return []

@@ -24,7 +24,11 @@ from glueshift.object_names import MAX_RECORD_TYPE_BYTES
 from glueshift.row_filter import MAX_FILTER_COLUMNS, TABLE_NAME_COLUMN, RowFilter
 from glueshift.text import byte_length
 
-MAX_COMBINATIONS = 10_000  # in one call
+# In one call.
+MAX_RECORD_TYPES = 50_000
+MAX_COMBINATIONS = 10_000
+MAX_UNMASKS = 2_000  # a table has at most 1,600 columns
+
 _MAX_COLUMN_BYTES = 1024
 _MAX_WHERE_COLUMN_BYTES = 255  # Glue's limit
 
@@ -167,6 +171,7 @@ class Filters:
 
 
 def read_rows(payload: Section) -> RequestedRows:
+    payload.limit("record_types", MAX_RECORD_TYPES, "Make several calls, or use a grants file.")
     record_types = payload.texts("record_types", ())
     if payload.has("record_types") and not record_types:
         raise payload.error("record_types is empty. List some, or leave the key out.")
@@ -198,6 +203,7 @@ def storable(payload: Section, what: str, text: str, limit: int) -> str:
 def _read_unmasks(payload: Section) -> tuple[Unmask, ...]:
     if not payload.has("unmask"):
         return ()
+    payload.limit("unmask", MAX_UNMASKS, "Make several calls, or use a grants file.")
     if not (names := payload.texts("unmask")):
         raise payload.error("unmask is empty. Name a column, or leave the key out.")
     if not all(columns := dict.fromkeys(name.lower().rstrip() for name in names)):

@@ -36,6 +36,7 @@ from glueshift.object_names import MAX_NAME_BYTES
 NEVER = "never"
 HOLDER_KEYS = ("user", "group", "role", "db_group", "everyone")
 _NAMED_KINDS: Final = ("group", "role", "db_group")
+MAX_USERS = 50_000  # in one call
 _MAX_NOTE_BYTES = 1024
 
 
@@ -111,6 +112,7 @@ def _read_groups(payload: Section) -> list[Group]:
 
 
 def read_members(payload: Section) -> tuple[Group, tuple[str, ...]]:
+    payload.limit("users", MAX_USERS, "Make several calls, or use a groups file.")
     users = tuple(read_name(payload, "users", name) for name in payload.texts("users"))
     if not users:
         raise payload.error("users is empty. Name at least one.")

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from glueshift.access import view_history
+from glueshift.access.carry import Carry
 from glueshift.access.model import (
     CLOSE,
     REOPEN,
@@ -74,6 +75,7 @@ class _Recorded(NamedTuple):
 class Store:
     connection: Connection
     clock: Callable[[], float]
+    carry: Carry = field(default_factory=Carry, init=False)
     _recorded: _Recorded | None = field(default=None, init=False)  # by the open transaction
 
     def now(self) -> datetime:
@@ -191,7 +193,7 @@ class Store:
         return {group.name for group in groups if group.kind == "group"}
 
     def grant_counts(self) -> dict[tuple[Group, bool], int]:
-        """By group, and by whether they are grants of rows rather than unmasks."""
+        """By mirrored group, and by whether they are grants of rows rather than unmasks."""
         counts = self.connection.run("grants_per_group", unmask=literal(UNMASK))
         return {(Group.from_stored(name), of_rows): n for name, of_rows, n in counts}
 

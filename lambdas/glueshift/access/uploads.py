@@ -13,6 +13,7 @@ from glueshift.access.store import Store
 from glueshift.errors import InvalidInputError
 
 PART_CHARACTERS = 4_000_000
+LAST_PART = 1000
 # A little gzip can hold more than the function has memory for.
 MAX_CHARACTERS = 64_000_000
 MAX_UNPACKED_BYTES = 256_000_000
@@ -21,13 +22,17 @@ _DEPTHS = {"where": 2, "any": 1}
 
 
 def pack(rows: Iterable[Mapping[str, object]]) -> list[str]:
-    lines = "".join(f"{json.dumps(row)}\n" for row in rows)
-    text = base64.b64encode(gzip.compress(lines.encode(), compresslevel=5)).decode()
+    joined = "".join(f"{json.dumps(row)}\n" for row in rows)
+    text = base64.b64encode(gzip.compress(joined.encode(), compresslevel=5)).decode()
     return [text[start : start + PART_CHARACTERS] for start in range(0, len(text), PART_CHARACTERS)]
 
 
-def check_size(size: int, limit: int | None = None) -> None:
-    if size > (limit := limit or MAX_CHARACTERS):
+def check_room(store: Store, upload_id: str, part: str) -> None:
+    _check_size(store.upload_size(upload_id) + len(part), MAX_CHARACTERS)
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
         raise InvalidInputError(
             f"The upload is over its limit of {limit:,} bytes. "
             "Split the list, and apply its parts without --prune."
@@ -35,6 +40,14 @@ def check_size(size: int, limit: int | None = None) -> None:
 
 
 def unpack(store: Store, upload_id: str) -> Iterator[object]:
+    try:
+        for number, line in enumerate(lines(store, upload_id), 1):
+            yield _row(number, line)
+    except ValueError as error:
+        raise _damaged(upload_id, error) from error
+
+
+def lines(store: Store, upload_id: str) -> Iterator[bytes]:
     """gzip's checksum makes a missing or repeated part an error, never a shorter list."""
     text = store.upload(upload_id)
     if not text:
@@ -42,21 +55,27 @@ def unpack(store: Store, upload_id: str) -> Iterator[object]:
     try:
         packed = base64.b64decode(text, validate=True)
         del text
-        with gzip.open(io.BytesIO(packed)) as lines:
-            for number, line in enumerate(iter(lambda: lines.readline(MAX_LINE_BYTES + 1), b""), 1):
-                check_size(lines.tell(), MAX_UNPACKED_BYTES)
-                yield _row(number, line)
+        with gzip.open(io.BytesIO(packed)) as file:
+            size = 0
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+                _check_size(size := size + len(line), MAX_UNPACKED_BYTES)
+                if len(line) > MAX_LINE_BYTES:
+                    raise InvalidInputError(
+                        f"line {number}: is longer than {MAX_LINE_BYTES:,} bytes. "
+                        "Write one row a line."
+                    )
+                yield line
     except (binascii.Error, OSError, EOFError, ValueError, zlib.error) as error:
-        raise InvalidInputError(
-            f"The upload {upload_id!r} is damaged or incomplete ({error}). Send it again."
-        ) from error
+        raise _damaged(upload_id, error) from error
+
+
+def _damaged(upload_id: str, cause: Exception) -> InvalidInputError:
+    return InvalidInputError(
+        f"The upload {upload_id!r} is damaged or incomplete ({cause}). Send it again."
+    )
 
 
 def _row(number: int, line: bytes) -> object:
-    if len(line) > MAX_LINE_BYTES:
-        raise InvalidInputError(
-            f"line {number}: is longer than {MAX_LINE_BYTES:,} bytes. Write one row a line."
-        )
     with suppress(RecursionError):
         row = json.loads(line)
         cells = row.items() if isinstance(row, dict) else [("", row)]

@@ -43,6 +43,7 @@ from glueshift.text import digest
 
 _SAVE_AS = "Save it as plain text in UTF-8."
 
+MAX_RULES = 20_000
 _MAX_ANCESTORS = 3
 PROBE_PREFIX = "glueshift_probe_"
 PROBE_CHILD = "_child"
@@ -281,6 +282,7 @@ def parse_config(text: str) -> Config:
     except tomllib.TOMLDecodeError as error:
         raise InvalidInputError(f"not valid TOML: {error}.") from error
     names = top.section("deployment", _read_names)
+    top.limit("tables", MAX_RULES, "Let one rule match many tables, with a pattern like sales.*.")
     config = Config(
         text=text,
         names=names,
