@@ -13,7 +13,7 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 
-from tests.guarantees.contents import FILTERS
+from tests.guarantees.contents import FILTERS, PERSON
 from tests.guarantees.grants import ALL_ROWS, EVERY_TABLE, EVERYONE, unmask_of
 from tests.guarantees.machine import (
     access,
@@ -38,6 +38,7 @@ LENGTH = 60
 HISTORIES = -(-int(os.environ.get("GLUESHIFT_STEPS", "180")) // LENGTH)
 SPARE_HISTORIES = 8  # run only while something has yet to happen
 SEED = os.environ.get("GLUESHIFT_SEED", "0")
+RARE = "rare"  # in place of a history's number
 ONLY = os.environ.get("GLUESHIFT_HISTORY")
 
 # Histories take these in turn: the policies of orders and returns, and who holds a third value.
@@ -163,12 +164,32 @@ def _live(h, steps, seed, turn):
             checks.converges(h)
 
 
+def _live_the_rare(h, steps):
+    """A scripted history of what chance seldom brings about, checked like any other."""
+    _begin(h, (Policy(), Policy(), ROLE), {})
+    orders, returns = h.tables
+    lake.change(h, returns, returns.contents.swapping("ssn", "note"))
+    lake.change(h, orders, orders.contents.adding(PERSON, "string"))
+    checks.converges(h)
+    deploys.remove_rule_during_load(h)
+    machinery.finish_load(h)
+    steps.update(["remove rule during load", "finish load"])
+    pauses.begin(h, EVERY_TABLE, TERM)
+    deploys.update(h, returns, {"excluded": frozenset(), "masks": {"ssn": "last4"}})
+    h.drain()
+    checks.nobody_sees_too_much(h)
+    checks.converges(h)
+
+
 def _run(world, name, steps, counts):
     seed, _, turn = name.rpartition(".")
     world.sandbox.reset()
     with closing(History(World(world.sandbox), random.Random(name), counts)) as history:
         try:
-            _live(history, steps, seed, int(turn))
+            if turn == RARE:
+                _live_the_rare(history, steps)
+            else:
+                _live(history, steps, seed, int(turn))
         except Exception as error:
             error.add_note(" | ".join([f"GLUESHIFT_HISTORY={name}", *history.log]))
             raise
@@ -186,6 +207,7 @@ def test_no_history_leaks_and_every_history_converges(world):
     if ONLY:
         _run(world, ONLY, steps, counts)
         return
+    _run(world, f"{SEED}.{RARE}", steps, counts)
     for number in range(HISTORIES + SPARE_HISTORIES):
         if number < HISTORIES or _missing(steps, counts):
             _run(world, f"{SEED}.{number}", steps, counts)

@@ -11,7 +11,7 @@ from tests.guarantees.machine.history import GRACE, TERM, step
 @step(2)
 def pause(h):
     listed = [table for table in h.tables if str(table) in h.world.statuses()]
-    _pause(h, h.pick([*map(str, listed), EVERY_TABLE]), h.pick([TERM, 2 * GRACE, FOREVER]))
+    begin(h, h.pick([*map(str, listed), EVERY_TABLE]), h.pick([TERM, 2 * GRACE, FOREVER]))
 
 
 @step(1, when=lambda h: any(table.served for table in h.tables))
@@ -19,7 +19,7 @@ def tighten_during_a_pause(h):
     """With a load waiting, so that the old copy is all that the view has."""
     table = h.pick([table for table in h.tables if table.served])
     if not h.paused(table):
-        _pause(h, EVERY_TABLE, TERM)
+        begin(h, EVERY_TABLE, TERM)
     lake.change(h, table, table.contents)
     if change := deploys.stricter(h, table):
         h.note("stricter rules during a pause")
@@ -40,7 +40,7 @@ def resume(h):
         h.follow()
 
 
-def _pause(h, scope, seconds):
+def begin(h, scope, seconds):
     h.note("pauses", scope, seconds)
     payload = {"action": "pause", "tables": [] if scope == EVERY_TABLE else [scope]}
     h.world.deployment.sync.invoke(payload | ({} if seconds == FOREVER else {"for": f"{seconds}s"}))
