@@ -4,7 +4,6 @@ https://docs.aws.amazon.com/redshift/latest/dg/querying-s3Tables.html
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from aws_cdk import Annotations, Aws
 from aws_cdk import aws_glue as glue
@@ -80,7 +79,7 @@ def read_sizes(scope: Construct, config: Config) -> list[Right]:
     for source in config.sources:
         limited = tuple(n for n in source.namespaces if config.limits_size(n.database))
         if limited and source.api is Api.S3_TABLES:
-            granted += _scoped(replace(source, namespaces=limited), [needs.DATA_ACTION])
+            granted += _scoped(source._replace(namespaces=limited), [needs.DATA_ACTION])
             Annotations.of(scope).add_warning_v2(
                 DATA_ACCESS_WARNING,
                 f"max_source_size needs {needs.DATA_ACTION}, which also lets the sync function "

@@ -6,7 +6,6 @@ The handlers run in this process, each with the keys of its role and its synthes
 
 import json
 import os
-from dataclasses import replace
 from types import SimpleNamespace
 
 import aws_cdk as cdk
@@ -371,7 +370,7 @@ def test_a_table_bucket_is_read_through_its_rest_endpoint(enforced):
     (source,) = world.deployment.config.sources
     other = world.account.client("s3tables").create_table_bucket(name="payroll")["arn"]
     with pytest.raises(AccessDeniedError):
-        RestClient(replace(source, warehouse=other), world.roles["sync"].session).table_names("web")
+        RestClient(source._replace(warehouse=other), world.roles["sync"].session).table_names("web")
 
     world.roles["sync"].withhold("s3tables:GetTableData")
     world.sweep("web.orders")

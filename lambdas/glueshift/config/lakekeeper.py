@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from glueshift.config.urls import parse_url
 from glueshift.errors import InvalidInputError
@@ -12,8 +12,7 @@ from glueshift.table_names import TablePattern
 from glueshift.text import byte_length
 
 
-@dataclass(frozen=True)
-class Lakekeeper:
+class Lakekeeper(NamedTuple):
     url: str
     warehouse_id: str
     users: dict[str, str]  # Lakekeeper's user id -> Redshift user

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from glueshift.column_patterns import is_pattern, unquoted
 from glueshift.config.copying import ALWAYS, Keep, read_copy, read_keep, read_max_source_size
@@ -29,8 +29,7 @@ _PLAIN_CASTS = frozenset(
 _MAX_WIDTH = {"char": 4096, "varchar": 65535}
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """One `[[tables]]` entry. None means that the rule says nothing on the matter."""
 
     match: TablePattern

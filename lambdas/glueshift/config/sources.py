@@ -1,8 +1,8 @@
 """`[[s3_tables]]` and `[[rest_catalogs]]`: Iceberg tables that the Glue catalog does not hold."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from glueshift.config.deploy import SECRET_ARN
@@ -24,8 +24,7 @@ class Api(StrEnum):
     OTHER_REST = "the Iceberg REST catalog"
 
 
-@dataclass(frozen=True)
-class TableBucket:
+class TableBucket(NamedTuple):
     account: str
     name: str
 
@@ -34,23 +33,20 @@ class TableBucket:
         return f"{self.account}:s3tablescatalog/{self.name}"
 
 
-@dataclass(frozen=True)
-class Namespace:
+class Namespace(NamedTuple):
     name: str
     database: str  # as in DB.TABLE, in rules, grants and the view's schema
     glue_database: str  # in the account's own catalog: what Redshift reads the tables through
     linked: bool  # the stack makes `glue_database`, as a resource link
 
 
-@dataclass(frozen=True)
-class OAuth:
+class OAuth(NamedTuple):
     token_url: str
     secret_arn: str
     scope: str | None
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     api: Api
     warehouse: str  # for S3 Tables, the bucket's ARN
     namespaces: tuple[Namespace, ...]
