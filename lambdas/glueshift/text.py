@@ -30,7 +30,7 @@ def printable(text: str) -> str:
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6, most: int = 1) -> list[str]:
-    """The known word that this is most likely a typo for, if there is one."""
+    """The known words that this is most likely a typo for, if there are any."""
     import difflib  # late, since only an error message needs it
 
     return difflib.get_close_matches(word, known, n=most, cutoff=cutoff)
