@@ -7,6 +7,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from glueshift.planning.steps import Publish
+from glueshift.warehouse.reconciler import Reconciler
 from glueshift_sandbox.aws import refuse
 from tests.sync import costs
 from tests.world import BY_REGION, EU_ROWS
@@ -20,6 +22,10 @@ record_type_column = "region"
 match = "sales.lines"
 follows = { table = "sales.orders", on = "id" }
 """
+
+
+class Crash(BaseException):
+    pass
 
 
 @pytest.fixture
@@ -97,6 +103,45 @@ def test_after_the_last_grant_expires_a_change_drops_the_copy(ungranted):
     ungranted.clock.advance(3601)
     ungranted.update()
     assert (ungranted.copies(), ungranted.status()["state"]) == ([], "skipped")
+
+
+def test_a_revoke_drops_the_copy_of_a_worker_that_died_before_its_view(world, monkeypatch):
+    apply = Reconciler.apply
+
+    def die(reconciler, step):
+        if isinstance(step, Publish):
+            raise Crash
+        apply(reconciler, step)
+
+    world.deploy(sync=ON_DEMAND)
+    world.users("ana")
+    world.grant("ana", "EU")
+    with monkeypatch.context() as patch:
+        patch.setattr(Reconciler, "apply", die)
+        with pytest.raises(Crash):
+            world.create()
+    assert len(world.copies()) == 1
+
+    world.revoke("ana")
+    world.deployment.drain()
+    world.clock.advance(961)
+    world.settle()
+    assert (world.copies(), world.status()["state"]) == ([], "skipped")
+
+
+@pytest.mark.parametrize("first", [ON_DEMAND, ""])
+def test_a_first_copy_that_is_unwanted_when_the_data_api_ends_is_dropped(world, first):
+    running, rules = [], BY_REGION + "long_running = true"
+    world.sandbox.data_api.start = running.append
+    world.deploy(rules, first)
+    world.users("ana")
+    world.grant("ana", "EU")
+    world.create()
+    world.revoke("ana")
+    world.deploy(rules, ON_DEMAND)
+    running.pop()()
+    world.settle()
+    assert (world.copies(), world.status()["state"], running) == ([], "skipped", [])
 
 
 def test_an_unmask_builds_nothing(world):

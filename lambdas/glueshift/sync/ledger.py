@@ -68,6 +68,7 @@ class Entry(NamedTuple):
     source_size: int | None = None
     load_seconds: float | None = None  # of its last load
     loads: str | None = None  # how many it had in each of the last hours: see load_counts.py
+    building: bool = False  # a build has begun, so there may be a copy although there is no view
 
     @property
     def pending(self) -> bool:
@@ -121,6 +122,7 @@ class EntryChange(TypedDict, total=False):
     source_size: int | None
     load_seconds: float | None
     loads: str | None
+    building: bool | None
 
 
 class Notes(TypedDict, total=False):

@@ -57,7 +57,7 @@ class Loads:
             return
         # An unconfirmed submission keeps its token, so that the Data API can spot a repeat.
         job = Job(unconfirmed.token if unconfirmed else uuid.uuid4().hex, str(load.copy), attempt)
-        self.ledger.update(name, job=job.to_json())
+        self.ledger.update(name, job=job.to_json(), building=True)
         try:
             statement_id = self.data_api.submit(name, job.token, load.sql)
         except PermanentError:  # a sure no, so there is nothing to resume

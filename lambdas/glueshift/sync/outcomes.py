@@ -2,6 +2,7 @@
 
 from glueshift.catalog.lookup import Missing
 from glueshift.config import Config
+from glueshift.config.copying import WHEN_GRANTED
 from glueshift.errors import GlueshiftError, TransientError
 from glueshift.planning.copying import next_month
 from glueshift.planning.desired import Hold, Remove, Serve, State
@@ -25,6 +26,8 @@ def started(config: Config, entry: Entry, target: Target) -> EntryChange:
     change: EntryChange = {"basis": None} if entry.basis else {}
     if entry.policy not in (None, policy_stamp(config, entry.name, entry.version)):
         change = {"basis": None, "policy": None}
+    if isinstance(target.goal, Serve) and target.policy.copy == WHEN_GRANTED and not entry.view:
+        change["building"] = True
     if entry.ungranted and isinstance(target.goal, Serve):
         change |= {"state": State.PENDING.value, "reason": "A grant has started its build."}
     return change
@@ -74,6 +77,7 @@ def succeeded(
         "deferred": None,
         "job": None,
         "load_waits": None,
+        "building": None,
         "ungranted": ungranted or None,
         "empty": not plan.serving or None,
         "failing_since": None,

@@ -56,13 +56,13 @@ def triage(entry: Entry, target: Target, attempt: Attempt) -> Verdict:
 
 
 def is_unpublished(entry: Entry, target: Target) -> bool:
-    """It has no view and is to get none, so Redshift has nothing to change.
+    """It has no view or copy and is to get none, so Redshift has nothing to change.
 
     Should the ledger be wrong about the view, the last deploy has made that obey the rules.
     """
     unapproved = target.source is not None and target.policy.restrictions.approved == {}
     spared = isinstance(target.goal, Hold) and target.goal.spared is not None
-    return (unapproved or spared) and not (entry.view or entry.job)
+    return (unapproved or spared) and not (entry.view or entry.job or entry.building)
 
 
 def only_loads(entry: Entry, target: Target, attempt: Attempt) -> bool:
