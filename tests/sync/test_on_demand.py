@@ -144,6 +144,18 @@ def test_a_first_copy_that_is_unwanted_when_the_data_api_ends_is_dropped(world, 
     assert (world.copies(), world.status()["state"], running) == ([], "skipped", [])
 
 
+def test_status_promises_no_build_that_the_size_limit_would_refuse(world):
+    world.deploy(sync=f'{ON_DEMAND}\nmax_source_size = "1KB"')
+    world.users("ana")
+    world.create(Parameters={"totalSize": "5000"})
+    world.create("sales.small", Parameters={"totalSize": "500"})
+    assert "would not start the build" in world.status()["reason"]
+    assert "starts the build" in world.status("sales.small")["reason"]
+    world.grant("ana", table="sales.*")
+    world.settle()
+    assert ready(world) == {"sales.small"}
+
+
 def test_an_unmask_builds_nothing(world):
     world.deploy(BY_REGION + 'masks = { amount = "null" }', sync=ON_DEMAND)
     world.users("ana")

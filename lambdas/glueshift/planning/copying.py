@@ -12,10 +12,7 @@ from glueshift.planning.desired import Hold, Serve, Since, State
 from glueshift.planning.fields import fields_of, why_omitted
 from glueshift.text import digest
 
-AWAITS_GRANT = (
-    'No grant could open it, and copy = "when_granted", so it has no copy. '
-    "The first grant on it starts the build."
-)
+_UNGRANTED = 'No grant could open it, and copy = "when_granted", so it has no copy.'
 
 
 class Standing(NamedTuple):
@@ -31,11 +28,15 @@ def economize(
 ) -> Serve | Hold:
     if isinstance(goal, Hold):
         return goal
+    size, limit = source.size or 0, policy.max_source_size
+    over = f"max_source_size ({spell_size(limit)})" if limit is not None and size > limit else None
     if not standing.granted:
-        return Hold(State.SKIPPED, AWAITS_GRANT, True, goal.waiting, spared="ungranted")
-    size, limit = source.size, policy.max_source_size
-    if size is not None and limit is not None and size > limit:
-        over = f"max_source_size ({spell_size(limit)})"
+        outlook = "The first grant on it starts the build."
+        if over:
+            outlook = f"A grant would not start the build, since it is over {over}."
+        reason = f"{_UNGRANTED} {outlook}"
+        return Hold(State.SKIPPED, reason, True, goal.waiting, spared="ungranted")
+    if over:
         if not standing.copied:
             reason = (
                 f"The catalog gives its size as {spell_size(size)}, more than {over}, so it is not "
