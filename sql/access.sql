@@ -228,7 +228,7 @@ ORDER BY change_id, action, group_name, user_name, user_id, table_name, all_rows
 SELECT table_name FROM {control}.table_closures;
 
 -- name: closures_until
-SELECT table_name, action FROM ({timed_log}) AS logged
+SELECT table_name, action, changed_at FROM ({timed_log}) AS logged
 WHERE changed_at <= %s AND action IN ('close', 'reopen')
 ORDER BY change_id;
 

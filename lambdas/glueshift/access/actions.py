@@ -15,11 +15,12 @@ from glueshift.access import (
     grant_lists,
     groups,
     mirror,
+    period,
     reports,
     requests,
     uploads,
 )
-from glueshift.access.model import CLOSE, REOPEN, Attribution, parse_time
+from glueshift.access.model import CLOSE, REOPEN, Attribution, Selection, parse_scope, parse_time
 from glueshift.access.origins import Origin
 from glueshift.access.store import Store
 from glueshift.access.stored import LATEST
@@ -172,7 +173,19 @@ def _explain(payload: Section, run: _Runner) -> Reply:
     return run.read(reports.explain, run.config, user, payload.parsed("table", TableName.parse))
 
 
+def _period(payload: Section, run: _Runner) -> Reply:
+    times = [payload.parsed("period", parse_time, text) for text in payload.texts("period")]
+    if len(times) != 2:
+        raise payload.error('period must be two times, like ["2027-01-01", "2027-04-01"].')
+    user = requests.read_name(payload, "user") if payload.has("user") else None
+    scope = payload.parsed("table", parse_scope) if payload.has("table") else None
+    place = payload.parsed("after", period.Place.parse) if payload.has("after") else period.Place()
+    return run.read(period.report, Selection(user, scope=scope), times[0], times[1], place)
+
+
 def _audit(payload: Section, run: _Runner) -> Reply:
+    if payload.has("period"):
+        return _period(payload, run)
     cursor = read_cursor(payload)
     if payload.has("as_of"):
         at, table = payload.parsed("as_of", parse_time), payload.parsed("table", TableName.parse)

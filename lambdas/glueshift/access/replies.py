@@ -128,6 +128,34 @@ class ReaderJson(SightJson, MaskingJson):
     continued: bool  # more grants of the reader before, who had too many for one page
 
 
+class ReadableJson(FilterJson, SightJson, MaskingJson):
+    columns: list[str]
+
+
+class CauseJson(TypedDict):
+    change: int
+    time: str
+    action: str
+    reason: str | None
+    claimed_actor: str | None
+
+
+_Times = TypedDict("_Times", {"from": str, "until": str})  # `from` is a keyword
+
+
+class AccessJson(_Times, ReadableJson):
+    """A stretch in which a user could read the same of a table, in the same ways."""
+
+    user: str
+    table: str
+    via: str
+    reason: str | None
+    claimed_actor: str | None
+    changes: list[CauseJson]
+    dropped: bool
+    renamed_to: str | None
+
+
 class Noted(TypedDict):
     notes: list[str]
 
@@ -215,6 +243,11 @@ class AsOfReply(FilterJson, Paged, Noted):
     columns: list[str]
     masks: dict[str, str]
     readers: list[ReaderJson]
+
+
+class PeriodReply(_Times, Paged, Noted):
+    access: list[AccessJson]
+    tables_left: int  # counting those of this page
 
 
 class ExplainReply(FilterJson, SightJson, MaskingJson, Noted):

@@ -29,7 +29,15 @@ from glueshift.access.model import (
     User,
     Users,
 )
-from glueshift.access.stored import LATEST, entry_columns, fragments, naive, read_entry, read_grant
+from glueshift.access.stored import (
+    LATEST,
+    entry_columns,
+    fragments,
+    naive,
+    read_entry,
+    read_grant,
+    read_logged,
+)
 from glueshift.access.visibility import View
 from glueshift.errors import GlueshiftError, TransientError
 from glueshift.masks import UNMASK
@@ -232,15 +240,39 @@ class Store:
             **_window(page),
             **fragments(self.connection.names),
         )
-        return [
-            LoggedEntry(
-                change_id,
-                time.replace(tzinfo=UTC),
-                Attribution(request, actor, reason),
-                read_entry(rest),
-            )
-            for change_id, time, request, actor, reason, *rest in rows
-        ]
+        return list(map(read_logged, rows))
+
+    def history_of(
+        self, selection: Selection, scopes: Iterable[Scope], until: datetime
+    ) -> Iterator[LoggedEntry]:
+        """What bears on the selected user's access to these, or on anyone's, oldest first."""
+        names = sorted(map(str, scopes))
+        rows = self.connection.run(
+            "history_of",
+            naive(until),
+            *_user(selection),
+            *names,
+            *names,
+            scopes=placeholders(len(names)),
+            **fragments(self.connection.names),
+        )
+        rows.reverse()  # to free each row as it is converted
+        return (read_logged(rows.pop()) for _ in range(len(rows)))
+
+    def tables_ever(
+        self, selection: Selection, until: datetime, first: str, limit: int
+    ) -> tuple[list[tuple[TableName, int]], int]:
+        """From `first` on: some that had a view, with their counts of entries; and how many had."""
+        rows = self.connection.run(
+            "tables_ever",
+            *_parameters(selection),
+            naive(until),
+            first,
+            limit=Sql(str(limit)),
+            **fragments(self.connection.names),
+        )
+        listed = [(TableName.parse(name), entries) for name, entries, _ in rows]
+        return listed, rows[0][2] if rows else 0
 
     def history(self, scopes: Iterable[Scope], until: datetime) -> Iterator[AuditEntry]:
         """Every entry on these or on a membership, oldest first."""

@@ -9,6 +9,7 @@ from glueshift.access.model import (
     ALL_ROWS,
     CLOSE,
     REOPEN,
+    Attribution,
     AuditEntry,
     Closure,
     Combination,
@@ -18,6 +19,7 @@ from glueshift.access.model import (
     Holder,
     Joined,
     Left,
+    LoggedEntry,
     Membership,
     Offboarded,
     RecordType,
@@ -70,6 +72,12 @@ def read_entry(row: Sequence[Any]) -> AuditEntry:
     if action in (CLOSE, REOPEN):
         return Closure(action, TableName.parse(table))
     return UnknownEntry(action, user, group, table)
+
+
+def read_logged(row: Sequence[Any]) -> LoggedEntry:
+    change_id, time, request, actor, reason, *rest = row
+    by = shared(Attribution(request, actor, reason))
+    return LoggedEntry(change_id, time.replace(tzinfo=UTC), by, read_entry(rest))
 
 
 def entry_columns(entry: AuditEntry) -> tuple[object, ...]:

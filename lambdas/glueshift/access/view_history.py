@@ -2,12 +2,12 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from glueshift.access.model import (
-    CLOSE,
-)
+from glueshift.access.model import CLOSE
 from glueshift.access.stored import LATEST, fragments, naive
 from glueshift.access.visibility import View, ViewFault
 from glueshift.object_names import CopyName, Relation
@@ -16,9 +16,9 @@ from glueshift.protection import Protection
 from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection
-from glueshift.warehouse.sql import (
-    relation,
-)
+from glueshift.warehouse.sql import relation
+
+Part = tuple[list[str], dict[str, Any]]  # some of a view's columns, and their masks
 
 _VIEW_FAULTS = {"closed": ViewFault.CLOSED, "dropped": ViewFault.GONE}
 
@@ -60,29 +60,32 @@ def _views(connection: Connection, only: TableName | None, at: datetime) -> dict
     by_deploy = {name for (name,) in run("closed_by_deploy_at", time, time)}
     by_command = _closed_by_command(connection, at)
     latest = {}
-    columns: dict[str, list[str]] = defaultdict(list)
-    masks: dict[str, dict[str, Any]] = defaultdict(dict)
-    for name, status, column, part, offers, masked in run("views_at", table, time, table):
-        latest[name] = status, column, json.loads(offers)
-        columns[name] += json.loads(part)
-        masks[name] |= json.loads(masked)
+    parts: dict[str, list[Part]] = defaultdict(list)
+    for name, status, column, names, offers, masks in run("views_at", table, time, table):
+        latest[name] = status, column, offers
+        parts[name].append((json.loads(names), json.loads(masks)))
     found = {}
     for name, (status, column, offers) in latest.items():
-        faults = (
-            ViewFault.CLOSED if all_closed else _VIEW_FAULTS.get(status),
+        view = recorded_view("closed" if all_closed else status, column, offers, parts[name])
+        closures = (
             ViewFault.CLOSED_BY_COMMAND if name in by_command else None,
             ViewFault.CLOSED_BY_DEPLOY if name in by_deploy else None,
         )
-        listed = dict.fromkeys([*columns[name], *masks[name]])
-        protection = Protection.showing(RowFilter.from_stored(column), listed, masks[name])
-        found[TableName.parse(name)] = View(
-            protection._replace(offers=offers), tuple(filter(None, faults))
-        )
+        found[TableName.parse(name)] = replace(view, faults=(*view.faults, *filter(None, closures)))
     return found
+
+
+def recorded_view(status: str, column: str, offers: str, parts: Sequence[Part]) -> View:
+    """From the rows of one change in `view_changes`."""
+    masks = {name: mask for _, its in parts for name, mask in its.items()}
+    listed = dict.fromkeys([*(name for names, _ in parts for name in names), *masks])
+    protection = Protection.showing(RowFilter.from_stored(column), listed, masks)
+    fault = _VIEW_FAULTS.get(status)
+    return View(protection._replace(offers=json.loads(offers)), (fault,) if fault else ())
 
 
 def _closed_by_command(connection: Connection, at: datetime) -> set[str]:
     if at == LATEST:
         return {name for (name,) in connection.run("closed_by_command")}
     logged = connection.run("closures_until", naive(at), **fragments(connection.names))
-    return {name for name, action in dict(map(tuple, logged)).items() if action == CLOSE}
+    return {name for name, action in {n: last for n, last, _ in logged}.items() if action == CLOSE}

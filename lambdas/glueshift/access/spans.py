@@ -1,0 +1,35 @@
+"""Things that held for a while, and what held together."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import pairwise
+from typing import Generic, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class Span(NamedTuple, Generic[T]):
+    """From `start`, up to but not including `end`."""
+
+    start: datetime
+    end: datetime
+    value: T
+
+
+def overlay(spans: Iterable[Span[T]], start: datetime, end: datetime) -> Iterator[Span[list[T]]]:
+    """Cuts that time wherever a span starts or ends, and gives each piece in which any holds."""
+    starting: dict[datetime, dict[int, T]] = defaultdict(dict)
+    ending: dict[datetime, list[int]] = defaultdict(list)
+    for number, span in enumerate(spans):
+        first, last = max(span.start, start), min(span.end, end)
+        if first < last:
+            starting[first][number] = span.value
+            ending[last].append(number)
+    holding: dict[int, T] = {}
+    for first, last in pairwise(sorted({*starting, *ending})):
+        for number in ending.get(first, ()):
+            del holding[number]
+        holding |= starting.get(first, {})
+        if holding:
+            yield Span(first, last, list(holding.values()))
