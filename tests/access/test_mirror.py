@@ -55,7 +55,7 @@ def test_a_role_reaches_its_heirs_and_a_removal_binds_at_the_next_sync(staff, cl
         "di left role analyst",
     ]
     assert [staff.rows(user) for user in ("cy", "di", "ed")] == [EU_ROWS, US_ROWS, EU_ROWS]
-    assert cli("roles", "sync").output == "Nothing changed in 3 mirrored holders.\n"
+    assert cli("roles", "sync").output == "Nobody joined or left. Checked 3 member lists.\n"
     logged = [(e["action"], e["role"]) for e in staff.ask("audit", user="di")["entries"]]
     assert logged[-1] == ("group_remove", "analyst")
 

@@ -16,6 +16,7 @@ from rich.text import Text
 
 from glueshift.text import counted as counted
 from glueshift.text import printable
+from glueshift_cli.wording import for_command
 
 
 def new_console() -> Console:
@@ -70,7 +71,7 @@ def quoted(value: str) -> str:
 
 def say_notes(reply: Mapping[str, Any], tell: Callable[[str], None] = say) -> None:
     for note in reply.get("notes", ()):
-        tell(f"Note: {note}")
+        tell(f"Note: {for_command(note)}")
     for key, count in reply.get("omitted", {}).items():
         tell(
             f"Note: the reply had no room for {count:,} more of `{key}`. "

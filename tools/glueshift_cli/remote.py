@@ -17,6 +17,7 @@ from glueshift.object_names import Names
 from glueshift.paging import MovedOnError
 from glueshift.sync.replies import StatusReply, TableStatus
 from glueshift_cli.output import warn
+from glueshift_cli.wording import for_command
 
 Json = dict[str, Any]
 
@@ -132,7 +133,8 @@ class Remote:
             if unknown := _UNKNOWN.search(message):
                 what = " ".join(filter(None, unknown.groups()))
                 raise OutdatedError(f"{function} does not know the {what}")
-            raise _ERRORS.get(reply.get("errorType", ""), GlueshiftError)(*message.split("\n"))
+            kind = _ERRORS.get(reply.get("errorType", ""), GlueshiftError)
+            raise kind(*map(for_command, message.split("\n")))
         return reply
 
     def _invoke_when_ready(self, function: str, payload: str) -> Any:

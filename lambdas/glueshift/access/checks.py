@@ -63,7 +63,7 @@ class Holders:
                 raise self._unknown(holder)
             if (excess := byte_length(holder.stored) - MAX_NAME_BYTES) > 0:
                 raise InvalidInputError(
-                    f"The name {holder.name!r} is {counted(excess, 'byte')} too long to mirror. "
+                    f"The name {holder.name!r} is {counted(excess, 'byte')} too long to store. "
                     "Rename it, or grant to a group of Glueshift's own."
                 )
             return holder

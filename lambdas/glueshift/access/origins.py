@@ -30,7 +30,7 @@ class Origin(NamedTuple):
     def read(cls, payload: Section) -> "Origin":
         name = read_word(payload, "origin") if payload.has("origin") else None
         if (adopt := payload.flag("adopt")) and not name:
-            raise payload.error("adopt needs an origin (--origin) to give the grants to.")
+            raise payload.error("adopt (--adopt) needs origin (--origin), a name for this list.")
         return cls(name, adopt)
 
     def manages(self, grant: Grant) -> bool:
@@ -86,7 +86,7 @@ class Origin(NamedTuple):
         ]
         if self.name and (foreign := sum(not grant.origin for grant in listed)):
             notes.append(
-                f"{counted(foreign, 'listed grant')} came by hand or from a list with no origin, "
+                f"{counted(foreign, 'listed grant')} came by hand or from a list with no --origin, "
                 "so this list can neither change nor prune that access. "
                 "`grants apply --adopt` takes it over."
             )

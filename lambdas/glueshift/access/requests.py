@@ -156,9 +156,11 @@ class GrantParser:
                 "Blank never means all."
             )
         if column and rows.all_rows:
-            raise payload.error("an all_rows grant has no record_type_column.")
+            raise payload.error("all_rows covers every row, so drop record_type_column.")
         if column and rows.where:
-            raise payload.error("where and any name their columns, so drop record_type_column.")
+            raise payload.error(
+                "where (--where) and any (--any) name their columns, so drop record_type_column."
+            )
         if column and not rows.record_types:
             raise payload.error("an unmask has no record_type_column.")
         misfit = self._filters.misfit(scope, rows, explicit=bool(column))

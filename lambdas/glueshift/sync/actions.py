@@ -76,7 +76,7 @@ class Actions:
         tables, until = self._to_pause(payload), None
         if payload.has("for"):
             if not (seconds := payload.parsed("for", parse_delay)):
-                raise payload.error("for is no time at all. Give a duration, like 2h.")
+                raise payload.error("for must be longer than zero. Give a duration, like 2h.")
             until = self.scheduler.clock() + seconds
         payload.finish()
         pauses.pause(self.scheduler, tables, until or pauses.UNTIL_RESUMED)

@@ -39,7 +39,7 @@ def restore(scheduler: Scheduler, reconciler: Reconciler, time_left: TimeLeft) -
             if copy.name.stem not in stems:
                 reconciler.apply(DropCopy(copy.name, copy.storage))
     except GlueshiftError as error:
-        report.problems.append(f"Cannot compare the ledger with Redshift. {error}")
+        report.problems.append(f"Cannot compare the list of copies with Redshift. {error}")
     else:
         ledger.note(restored=True)
     return report

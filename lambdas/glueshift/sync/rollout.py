@@ -45,7 +45,7 @@ def roll_out(
     binding = binding or Binding(set(), set(), set(), set())
     if binding.withheld:
         report.problems.append(
-            f"Closed until they can be tightened: {len(binding.withheld):,} of the views, such as "
+            f"Closed until a new rule can apply: {len(binding.withheld):,} of the views, such as "
             f"that of {min(binding.withheld)}. See `glueshift status --state failed`."
         )
     with scheduler.batch() as batch:

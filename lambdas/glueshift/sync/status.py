@@ -14,11 +14,11 @@ from glueshift.text import iso_time
 _SERVING = (State.READY, State.DEGRADED)
 _CLOSED = "It was closed with `glueshift close`, so nobody gets rows until `glueshift reopen`."
 _LOAD_WAITS = "A load waits for the pause to end."
-_PAUSE_ENDED = "Its pause has ended, and the load that waited starts by the next sweep."
+_PAUSE_ENDED = "Its pause has ended, and the load that waited starts within sweep_interval."
 _WITHHELD = (
     "Its view could not be changed in time for a stricter rule, so nobody gets rows until it can. "
     "Most likely a reader's long query or open transaction holds its lock; SVV_TRANSACTIONS lists "
-    "those. Each sweep tries again, and so does `glueshift sync`."
+    "those. It is tried again every sweep_interval, and by `glueshift sync`."
 )
 
 

@@ -82,6 +82,8 @@ def _row_options(command: Command) -> Command:
             raise click.UsageError("--where and --any go without --record-type and --all-rows.")
         if record_types and all_rows:
             raise click.UsageError("Pass --record-type or --all-rows, but not both.")
+        if not all(value.strip() for value in record_types):
+            raise click.UsageError("--record-type is blank. For every row, pass --all-rows.")
         values: dict[str, list[str]] = {}
         for pair in where:
             column, _, value = pair.partition("=")

@@ -95,7 +95,7 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
         for warning in warnings:
             say(f"Warning: {warning}")
         for grant in dormant:
-            say(f"Warning: a grant would go dormant: {describe_grant(grant)}")
+            say(f"Warning: a grant would stop opening rows: {describe_grant(grant)}")
         for grant in waking:
             say(f"Warning: a grant would start to open {grant['opens']}: {describe_grant(grant)}")
         for grant in let_in:

@@ -30,7 +30,7 @@ def sync(remote: Remote, reason: str, as_json: bool) -> None:
         for member in reply[verb]:
             say(f"{member['user']} {verb} {mirrored_holder(member)}")
     if not reply["joined"] and not reply["left"]:
-        say(f"Nothing changed in {counted(reply['holders'], 'mirrored holder')}.")
+        say(f"Nobody joined or left. Checked {counted(reply['holders'], 'member list')}.")
     say_notes(reply)
 
 

@@ -60,9 +60,8 @@ def status(
         (_print_costs if costs or sort else _print_tables)(tables)
         if found["pause"]:
             say(f"Every table's loads are paused {_until(found['pause'])}.")
-        say(
-            f"{_totals(tables)} Last full sweep: {_age(found['sweep']['completed_at']) or 'never'}."
-        )
+        checked = _age(found["sweep"]["completed_at"]) or "never"
+        say(f"{_totals(tables)} Last full check of the catalog: {checked}.")
     _warn_of(found["sweep"]["problems"])
     _warn_of(
         f"No table matches {pattern}. Check the spelling, and `databases` and `exclude`."
