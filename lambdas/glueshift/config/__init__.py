@@ -1,5 +1,6 @@
 """`glueshift.toml`, the only thing that sets policy."""
 
-from glueshift.config.settings import Config, load_config, load_rules, parse_config
+from glueshift.config.reading import load_config, load_rules, parse_config
+from glueshift.config.settings import Config
 
 __all__ = ["Config", "load_config", "load_rules", "parse_config"]

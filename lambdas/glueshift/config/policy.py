@@ -53,10 +53,6 @@ class Rule(NamedTuple):
     max_source_size: int | None
     keep: Keep | None
 
-    @property
-    def record_type_column(self) -> str | None:
-        return self.rows.column if self.rows else None
-
     def skips(self, name: TableName) -> bool:
         return any(pattern.matches(name) for pattern in self.skipped)
 

@@ -1,0 +1,210 @@
+"""Reads and checks `glueshift.toml`."""
+
+import re
+import tomllib
+import unicodedata
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from glueshift.config.copying import ALWAYS, read_copy, read_max_source_size
+from glueshift.config.deploy import (
+    read_alarms,
+    read_lake,
+    read_network,
+    read_redshift,
+)
+from glueshift.config.encoding import UNDECODED, text_lines
+from glueshift.config.lock import Lock, lock_beside, read_lock
+from glueshift.config.policy import (
+    MATERIALIZED_VIEW,
+    TABLE,
+    read_rule,
+)
+from glueshift.config.settings import Config, Sync
+from glueshift.config.sources import read_rest_catalog, read_s3_tables
+from glueshift.errors import InvalidInputError
+from glueshift.inputs import Section, parse_delay, parse_duration
+from glueshift.object_names import Names
+from glueshift.table_names import TableName, TablePattern
+
+_SAVE_AS = "Save it as plain text in UTF-8."
+
+MAX_RULES = 20_000
+_MAX_ANCESTORS = 3
+
+
+def load_config(path: str | Path, *, checked: bool = False) -> Config:
+    """With its lock file, if review is on. Synthesis has `checked` the one that it deploys."""
+    config, lock = load_rules(path), lock_beside(path)
+    if not config.sync.review:
+        return config
+    if checked and lock.exists():
+        return replace(config, lock=Lock(lock.read_text(encoding="utf-8")))
+    return replace(config, lock=read_lock(lock))
+
+
+def load_rules(path: str | Path) -> Config:
+    """Without the lock file."""
+    try:
+        with Path(path).open("rb") as stream:
+            lines = [line.rstrip("\r\n") for line in text_lines(stream, _SAVE_AS)]
+        return _parse_lines(lines)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from error
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{path}: {error}") from error
+
+
+def _parse_lines(lines: list[str]) -> Config:
+    text = "".join(f"{line}\n" for line in lines)
+    readable = UNDECODED.sub("\ufffd", text)
+    try:
+        values = tomllib.loads(readable)
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInputError(f"not valid TOML: {error}.{_stray(lines, error)}") from error
+    # A code page is never guessed: a misread name would leave a column that is excluded in view.
+    # Blanking a line's odd bytes changes the values unless they are all in a comment.
+    for number, line in enumerate(lines, 1):
+        if UNDECODED.search(line):
+            blanked = "\n".join([*lines[: number - 1], UNDECODED.sub("", line), *lines[number:]])
+            if not _holds(UNDECODED.sub("\ufffd", blanked), values):
+                raise InvalidInputError(f"line {number} is not UTF-8. {_SAVE_AS}")
+    return parse_config(readable)
+
+
+def _holds(text: str, values: object) -> bool:
+    try:
+        return tomllib.loads(text) == values
+    except tomllib.TOMLDecodeError:
+        return False
+
+
+def _stray(lines: list[str], error: tomllib.TOMLDecodeError) -> str:
+    """Names what a word processor or a web page left on the line, which is hard to see."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = lines[int(place[1]) - 1] if place and int(place[1]) <= len(lines) else ""
+    stray = re.search(r"[^\x00-\x7f]", line.partition("#")[0])
+    if not stray:
+        return f" That line reads {line.strip()!r:.80}." if line.strip() else ""
+    if UNDECODED.match(stray[0]):
+        return f" That line is not UTF-8, and may have curly quotes. {_SAVE_AS}"
+    name = unicodedata.name(stray[0], ascii(stray[0])).lower()
+    return f' That line has a {name}. Use straight quotes (") and plain spaces.'
+
+
+def parse_config(text: str) -> Config:
+    try:
+        top = Section("configuration", tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInputError(f"not valid TOML: {error}.") from error
+    names = top.section("deployment", _read_names)
+    top.limit("tables", MAX_RULES, "Let one rule match many tables, with a pattern like sales.*.")
+    config = Config(
+        text=text,
+        names=names,
+        sync=top.section("sync", _read_sync),
+        rules=top.sections("tables", read_rule),
+        sources=(
+            *top.sections("s3_tables", lambda part: read_s3_tables(part, names.deployment)),
+            *top.sections("rest_catalogs", lambda part: read_rest_catalog(part, names.deployment)),
+        ),
+        redshift=top.optional_section("redshift", read_redshift),
+        network=top.optional_section("network", read_network),
+        lake=top.optional_section("lake", read_lake),
+        alarms=top.section("alarms", read_alarms),
+        role_sync_interval=top.section("access", _read_access),
+    )
+    top.finish()
+    _check_databases(config)
+    _check_chains(config)
+    return config
+
+
+def _check_databases(config: Config) -> None:
+    if not (config.databases or config.sources):
+        raise InvalidInputError('[sync]: databases is empty. Name at least one, like ["sales"].')
+    mounted = [namespace for source in config.sources for namespace in source.namespaces]
+    names = Counter(namespace.database for namespace in mounted)
+    names.update(filter(config.covers_glue_database, config.namespaces.keys() & config.databases))
+    for database, count in names.items():
+        if count > 1:
+            raise InvalidInputError(
+                f"two sources have a database called {database}. A source's namespaces need no "
+                "entry in `databases`; if these are different, give one a database_prefix."
+            )
+
+
+def _check_chains(config: Config) -> None:
+    for rule in config.rules:
+        chain: list[TableName] = []
+        parent = rule.rows.parent if rule.rows else None
+        while parent:
+            if parent.table in chain:
+                cycle = " follows ".join(
+                    map(str, [*chain[chain.index(parent.table) :], parent.table])
+                )
+                raise InvalidInputError(
+                    f"follows makes a cycle: {cycle}. Remove one link; if a pattern matches the "
+                    "parent too, list the parent in that rule's `except`."
+                )
+            chain.append(parent.table)
+            parent = config.rows_of(parent.table).parent
+        if len(chain) > _MAX_ANCESTORS:
+            raise InvalidInputError(
+                f"{rule.match} follows a chain of {len(chain)} tables, and the limit is "
+                f"{_MAX_ANCESTORS}: {', '.join(map(str, chain))}. Have it follow one further up."
+            )
+
+
+def _read_access(section: Section) -> int | None:
+    if not section.has("role_sync_interval"):
+        return None
+    seconds = section.duration("role_sync_interval")
+    if seconds % 60 or not 60 <= seconds <= 24 * 3600:
+        raise section.error("role_sync_interval must be a whole number of minutes, from 1m to 24h.")
+    return seconds
+
+
+def _read_names(section: Section) -> Names:
+    name = section.text("name", "glueshift")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,31}", name) or name.startswith("pg_"):
+        raise section.error(
+            "name must be up to 32 lower-case letters, digits, - or _, and start with a letter."
+        )
+    prefix = section.text("view_schema_prefix", "secure_")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", prefix):
+        raise section.error(
+            "view_schema_prefix must be up to 40 lower-case letters, digits or _, "
+            "and start with a letter."
+        )
+    return Names(name, prefix)
+
+
+def _read_sync(section: Section) -> Sync:
+    keep_deleted = section.choice("on_delete", ("drop", "keep"), "drop") == "keep"
+    parse_grace = parse_duration if keep_deleted else parse_delay  # kept tables get no date
+    sync = Sync(
+        databases=tuple(pattern.lower() for pattern in section.texts("databases")),
+        exclude=tuple(
+            section.parsed("exclude", TablePattern.parse, text)
+            for text in section.texts("exclude", ())
+        ),
+        exclude_scratch=section.flag("exclude_scratch", True),
+        keep_deleted=keep_deleted,
+        delete_grace=section.parsed(
+            "delete_grace", parse_grace, section.text("delete_grace", "1h")
+        ),
+        max_delete_percent=section.integer("max_delete_percent", 10, most=100),
+        max_age=section.duration("max_age", "24h"),
+        min_refresh_interval=section.duration("min_refresh_interval", "0s"),
+        sweep_interval=section.duration("sweep_interval", "5m"),
+        concurrency=section.integer("concurrency", 4, least=2, most=100),
+        storage=section.choice("storage", (MATERIALIZED_VIEW, TABLE), MATERIALIZED_VIEW),
+        review=section.flag("review"),
+        copy=read_copy(section) or ALWAYS,
+        max_source_size=read_max_source_size(section),
+    )
+    if sync.sweep_interval % 60 or not 60 <= sync.sweep_interval <= 6 * 3600:
+        raise section.error("sweep_interval must be a whole number of minutes, from 1m to 6h.")
+    return sync
