@@ -1,7 +1,6 @@
 """`glueshift init`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import boto3
@@ -13,8 +12,8 @@ from glueshift.config import parse_config
 from glueshift.config.deploy import ROLE_ARN, SECRET_ARN, is_service_linked
 from glueshift.errors import GlueshiftError, InvalidInputError
 from glueshift.inputs import Section
-from glueshift_cli.discovery import CLUSTER, WORKGROUP, Discovery, Table, Warehouse, outermost
-from glueshift_cli.network import NetworkSettings
+from glueshift_cli import first_config
+from glueshift_cli.discovery import CLUSTER, WORKGROUP, Discovery, Warehouse, outermost
 from glueshift_cli.options import (
     DEFAULT_CONFIG,
     deployment_name,
@@ -26,48 +25,6 @@ from glueshift_cli.output import counted, print_json, progress, say
 
 # Past this many databases and folders, the Spectrum role's inline policy may be too long for IAM.
 _MANY = 50
-_NO_DATABASE = "your_database"
-
-Value = str | int | Sequence[str]
-
-
-@dataclass(frozen=True)
-class _Key:
-    name: str
-    value: Value | None
-    comment: str = ""
-    example: Value | None = None  # makes the key required, and stands in for a missing value
-
-    @property
-    def missing(self) -> bool:
-        return not self.value and self.example is not None
-
-    def lines(self) -> list[str]:
-        if not (value := self.value or self.example):
-            return []
-        comment = f"TODO: {self.comment}" if self.missing else self.comment
-        return f"{self.name} = {_toml(value)}{comment and f' # {comment}'}".split("\n")
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A section of the file. Half of one seldom parses, so it is then commented out whole."""
-
-    name: str
-    about: str
-    keys: Sequence[_Key]
-    optional: str = ""
-    stands_alone: bool = False  # what was found is of use without the rest
-
-    def text(self) -> str:
-        lines = [f"[{self.name}]"]
-        for key in self.keys:
-            mark = "# " if key.missing and self.stands_alone else ""
-            lines += [mark + line for line in key.lines()]
-        if any(key.missing for key in self.keys) and not self.stands_alone:
-            todo = "# TODO: fill in the marked values, then uncomment this section."
-            lines = [todo, *(f"# {line}" for line in lines)]
-        return "\n".join(filter(None, [f"# {self.about}", *lines, self.optional])) + "\n"
 
 
 @click.command()
@@ -100,7 +57,7 @@ def init(
     if not force and output.is_file():
         raise InvalidInputError(f"{output} exists. Pass --force to replace it, or use --output.")
     name, patterns = _name(), tuple(dict.fromkeys(pattern.lower() for pattern in patterns))
-    parse_config(_head(name, patterns))  # a bad name is refused before any call
+    parse_config(first_config.head(name, patterns))  # a bad name is refused before any call
 
     discovery = Discovery(*_signed_in())
     choice = (CLUSTER, cluster) if cluster else (WORKGROUP, workgroup) if workgroup else None
@@ -129,8 +86,13 @@ def init(
             "and folders higher up."
         )
 
-    parts = [_redshift(warehouse), _network(network), _lake(folders, tables, targets, catalog_key)]
-    text = "\n".join([_head(name, databases), _rule(tables), *(p.text() for p in parts), _ALARMS])
+    parts = [
+        first_config.redshift(warehouse),
+        first_config.network(network),
+        first_config.lake(folders, tables, targets, catalog_key),
+    ]
+    opening = [first_config.head(name, databases), first_config.example_rule(tables)]
+    text = "\n".join([*opening, *(part.text() for part in parts), first_config.ALARMS])
     parse_config(text)
     _write(output, text, force)
 
@@ -199,132 +161,6 @@ def _overridden(
     if not (role or warehouse.role) and warehouse.roles:
         discovery.notes.append(f"Choose the Spectrum role from: {', '.join(warehouse.roles)}.")
     return replace(warehouse, default_role=role or warehouse.default_role)
-
-
-def _head(name: str, databases: Sequence[str]) -> str:
-    # A file with no database does not parse, so this one gap is not commented out.
-    key = _Key("databases", databases, "Glue databases; only * is special", [_NO_DATABASE])
-    lines = "\n".join(key.lines())
-    return f"""\
-# See docs/configuration.md and docs/deploy.md for every key.
-
-[deployment]
-name = {_toml(name)} # every AWS name, database user, role and private schema starts so
-view_schema_prefix = "secure_" # two deployments in one warehouse need different ones
-
-# Every approved table of these databases is copied into Redshift.
-[sync]
-{lines}
-review = true # publish only what `glueshift approve` has listed in glueshift.lock
-# exclude = ["*.tmp_*"]
-# on_delete = "drop" # or "keep" the last copy of a deleted table
-# max_age = "24h" # refresh even with no event: new files alone raise none
-"""
-
-
-def _rule(tables: Sequence[Table]) -> str:
-    examples = ((str(t.name), c.strip()) for t in tables for c in t.text_columns if c.strip())
-    table, column = next(examples, (f"{_NO_DATABASE}.your_table", "region"))
-    return f"""\
-# A table with no rule is granted whole. Every rule that matches a table applies.
-# [[tables]]
-# match = {_toml(table)} # or a pattern
-# record_type_column = {_toml(column)} # grants name values of this column
-# exclude_columns = [] # columns that no reader gets
-"""
-
-
-def _redshift(warehouse: Warehouse) -> _Part:
-    key = warehouse.secret_key if ":key/" in (warehouse.secret_key or "") else None
-    return _Part(
-        "redshift",
-        "The warehouse. This section and those below are needed only to deploy.",
-        [
-            _Key("host", warehouse.host, "the endpoint's host name", "HOST"),
-            _Key("port", warehouse.port),
-            _Key("database", warehouse.database, "the database that gets the views", "dev"),
-            _Key("workgroup", warehouse.name)
-            if warehouse.kind == WORKGROUP
-            else _Key("cluster_identifier", warehouse.name, "or workgroup, for Serverless", "NAME"),
-            _Key(
-                "admin_secret_arn",
-                warehouse.secret_arn,
-                "a secret with a superuser's username and password",
-                "ARN",
-            ),
-            _Key("admin_secret_key_arn", key),
-            _Key(
-                "spectrum_role_arn", warehouse.role, "a role associated with the warehouse", "ARN"
-            ),
-            _Key(
-                "security_group_id",
-                min(warehouse.security_group_ids, default=None),
-                "the stack opens it to the functions",
-            ),
-        ],
-        "" if key else "# If a customer managed key encrypts the secret, add admin_secret_key_arn.",
-    )
-
-
-def _network(network: NetworkSettings) -> _Part:
-    subnets = network.subnet_ids
-    return _Part(
-        "network",
-        "Where the functions run.",
-        [
-            _Key("vpc_id", network.vpc_id, "the warehouse's VPC", "vpc-ID"),
-            _Key("subnet_ids", None, network.todo, subnets or ["subnet-ID"])
-            if network.todo
-            else _Key("subnet_ids", subnets),
-            _Key("create_endpoints", network.create_endpoints, "the subnets have no NAT"),
-            _Key("route_table_ids", network.route_table_ids),
-            _Key("existing_endpoints", network.existing_endpoints),
-        ],
-        "# Without NAT, even in a public subnet, the functions need endpoints:\n"
-        "# create_endpoints = true\n"
-        '# route_table_ids = ["rtb-ID"]'
-        if network.todo and not network.create_endpoints
-        else "",
-    )
-
-
-def _lake(
-    folders: Sequence[str], tables: Sequence[Table], targets: Sequence[str], key: str | None
-) -> _Part:
-    return _Part(
-        "lake",
-        "Lets the Spectrum role read the databases, and everything in these folders.",
-        [
-            _Key("locations", folders, "the folders that hold the tables", ["s3://BUCKET/PREFIX/"]),
-            _Key("lake_formation", any(t.governed for t in tables), "needs grants: docs/deploy.md"),
-            _Key("link_targets", targets, "what the resource links point to"),
-            _Key(
-                "catalog_key_arn", key, "the Glue catalog's KMS key", "ARN" if key == "" else None
-            ),
-        ],
-        "# If customer managed keys encrypt the files, add key_arns.",
-        stands_alone=bool(targets or key),
-    )
-
-
-_ALARMS = """\
-# Who hears of an alarm.
-[alarms]
-# emails = ["data-team@example.com"]
-"""
-
-
-def _toml(value: Value) -> str:
-    """A string stays on one line and in print, so it is as safe in a comment as outside one."""
-    if isinstance(value, int):
-        return str(value).lower()
-    if isinstance(value, str):
-        escaped = value.replace("\\", "\\\\").replace('"', '\\"')
-        return '"' + "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in escaped) + '"'
-    items = list(map(_toml, value))
-    if len(line := ", ".join(items)) <= 60:
-        return f"[{line}]"
-    return "[\n" + "".join(f"  {item},\n" for item in items) + "]"
 
 
 def _write(output: Path, text: str, force: bool) -> None:
