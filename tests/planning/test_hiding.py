@@ -3,7 +3,9 @@
 import pytest
 
 from glueshift.config import parse_config
-from glueshift.planning.planner import Freshness, plan, tighten
+from glueshift.planning.planner import plan
+from glueshift.planning.target import Freshness
+from glueshift.planning.tightening import tighten
 from glueshift.table_names import TableName
 from tests.planning.warehouse import ORDERS, after, built, target
 

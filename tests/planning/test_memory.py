@@ -9,8 +9,10 @@ from glueshift.errors import InvalidInputError
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import desire
 from glueshift.planning.existing import Existing
-from glueshift.planning.planner import Freshness, Target, plan, tighten
+from glueshift.planning.planner import plan
 from glueshift.planning.steps import Build
+from glueshift.planning.target import Freshness, Target
+from glueshift.planning.tightening import tighten
 from tests.planning.warehouse import BY_REGION, ORDERS, after, target
 from tests.upgrade.test_golden import glue_table
 

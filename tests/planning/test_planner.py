@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from glueshift.object_names import Relation
 from glueshift.planning.desired import Remove, Serve, State
 from glueshift.planning.existing import Existing
-from glueshift.planning.planner import Freshness, plan, tighten
+from glueshift.planning.planner import plan
 from glueshift.planning.steps import Build, Publish
+from glueshift.planning.target import Freshness
+from glueshift.planning.tightening import tighten
 from glueshift.protection import CLOSED
 from tests.planning.warehouse import BY_REGION, COLUMNS, ORDERS, after, built, target
 

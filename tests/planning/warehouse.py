@@ -6,8 +6,9 @@ from glueshift.column_types import as_listed
 from glueshift.config import parse_config
 from glueshift.planning.desired import desire
 from glueshift.planning.existing import Column, Copy, Existing, View
-from glueshift.planning.planner import Freshness, Target, plan
+from glueshift.planning.planner import plan
 from glueshift.planning.steps import Build, CreateSchema, DropCopy, DropView, Publish
+from glueshift.planning.target import Freshness, Target
 from glueshift.table_names import TableName
 
 ORDERS = TableName("sales", "orders")

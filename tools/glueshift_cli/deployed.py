@@ -8,7 +8,7 @@ from glueshift.config import Config, parse_config
 from glueshift.config.lock import Lock
 from glueshift.errors import GlueshiftError
 from glueshift.planning.existing import Existing
-from glueshift.planning.planner import Target
+from glueshift.planning.target import Target
 from glueshift.sync.ledger import Entry
 from glueshift.sync.replies import PROTOCOL
 from glueshift.sync.wanted import GrantedScope, Wanted

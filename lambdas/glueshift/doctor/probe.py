@@ -19,7 +19,7 @@ from glueshift.doctor.verdicts import Assumption
 from glueshift.errors import PermanentError
 from glueshift.planning.desired import Goal, Remove, State, desire
 from glueshift.planning.existing import Copy
-from glueshift.planning.planner import Freshness, Target
+from glueshift.planning.target import Freshness, Target
 from glueshift.protection import Restrictions
 from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName

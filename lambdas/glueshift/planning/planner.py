@@ -1,15 +1,12 @@
 """Desired and existing give a plan. docs/life-of-a-table.md explains the order of its steps."""
 
-from typing import NamedTuple
-
-from glueshift.catalog.lookup import SourceTable
 from glueshift.column_types import as_listed
-from glueshift.config.policy import TABLE, Policy
-from glueshift.object_names import CopyName, Names, Relation
+from glueshift.config.policy import TABLE
+from glueshift.object_names import CopyName
 from glueshift.planning import keys
 from glueshift.planning.comment import ViewComment
-from glueshift.planning.copying import Standing, economize
-from glueshift.planning.desired import Goal, Hold, Remove, Serve, State, allowed_by
+from glueshift.planning.copying import economize
+from glueshift.planning.desired import Hold, Remove, Serve, State
 from glueshift.planning.existing import Column, Copy, Existing, View
 from glueshift.planning.memory import Memory
 from glueshift.planning.renames import follow
@@ -24,60 +21,18 @@ from glueshift.planning.steps import (
     Refresh,
     Step,
 )
-from glueshift.protection import Protection, Restrictions, Treatment, ViewColumn
-from glueshift.table_names import TableName
-from glueshift.text import digest
+from glueshift.planning.target import Freshness, Target
+from glueshift.planning.tightening import (
+    in_place,
+    key_views_of,
+    served,
+    tighten,
+    tightened,
+    types_of,
+)
+from glueshift.protection import Protection, Treatment, ViewColumn
 
 _DELETED = "It was deleted from the catalog."
-
-
-class Target(NamedTuple):
-    table: TableName
-    names: Names
-    policy: Policy
-    goal: Goal  # by today's names. A plan also heeds what the view remembers, and may do less.
-    source: SourceTable | None = None
-    was_iceberg: bool = False  # by the ledger, for a view that remembers nothing
-    standing: Standing = Standing()
-
-    @property
-    def view(self) -> Relation:
-        return self.names.view(self.table)
-
-    @property
-    def allowed(self) -> Restrictions | None:
-        """The most that its view may show now. None: nothing."""
-        goal = self.goal
-        if isinstance(goal, Remove) or (isinstance(goal, Hold) and goal.closed):
-            return None
-        return allowed_by(self.policy, idle=isinstance(goal, Serve) and goal.hides_nothing)
-
-    @property
-    def row_policy(self) -> str | None:
-        return self.source.row_policy if self.source else None
-
-    @property
-    def glue_database(self) -> str:
-        return self.goal.glue_database if isinstance(self.goal, Serve) else self.table.database
-
-    @property
-    def digest(self) -> str:
-        """While this stays the same, only new rows can give the table anything to do."""
-        goal: object = None
-        if isinstance(self.goal, Serve):
-            goal = (self.goal.fingerprint, self.goal.caveats, *self.goal.comments)
-        elif isinstance(self.goal, Hold):
-            goal = (self.goal.state, self.goal.reason, self.goal.closed)
-        return digest(goal, self.policy.digest, self.view.schema, length=20)
-
-
-class Freshness(NamedTuple):
-    """What is known of the copies' rows, which Redshift's catalog does not show."""
-
-    loaded: str | None = None  # the copy that has just been built or refreshed
-    unrefreshable: str | None = None
-    rows_unchanged: bool = False  # since the copy behind the view was loaded
-    partial: bool = False  # loaded under a row policy that has gone, which a refresh would not mend
 
 
 def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
@@ -89,7 +44,7 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
     # A table that is served gets its memory with the view's next switch.
     held = memory if isinstance(target.goal, Hold) else None
     tightening = tighten(target.table, existing, target.allowed, held)
-    existing = _tightened(existing, tightening)
+    existing = tightened(existing, tightening)
     if isinstance(target.goal, Hold):
         rest = _hold(target.goal, existing)
     elif obstacle := _obstacle(target, existing):
@@ -98,7 +53,7 @@ def plan(target: Target, existing: Existing, known: Freshness) -> Plan:
         rest = _serve(target, target.goal, existing, known, memory)
     if tightening and rest.action in ("skip", "none", "redefine"):
         rest = rest._replace(action="tighten" if tightening[0].comment.copy else "close")
-    meanwhile = bool(_served(existing))
+    meanwhile = bool(served(existing))
     unhooking = () if existing.views else keys.unhook(existing)  # its view was dropped by hand
     steps, serving = (*unhooking, *tightening, *rest.steps), rest.serving or meanwhile
     return rest._replace(steps=steps, serving=serving, serving_meanwhile=meanwhile, waiting=waiting)
@@ -127,56 +82,6 @@ def _heed_parent(target: Target, existing: Existing) -> Target:
     return target._replace(goal=verdict or goal)
 
 
-def tighten(
-    table: TableName, existing: Existing, allowed: Restrictions | None, memory: Memory | None = None
-) -> list[Publish]:
-    """Take away, in place and without a new copy, whatever is no longer allowed."""
-    copies = {str(copy.name) for copy in existing.copies}
-    steps, newest = [], max(existing.views, key=_generation, default=None)
-    for view in existing.views:
-        comment = ViewComment(table)
-        if view.comment and view.comment.copy in copies:
-            narrowed = view.comment.protection.narrowed_to(allowed, _types(view.columns))
-            if narrowed.rows:
-                comment = view.comment._replace(protection=narrowed)
-        comment = comment._replace(memory=memory or (view.comment.memory if view.comment else None))
-        if comment != view.comment:
-            key_views = _key_views(comment, existing) if view is newest else ()
-            steps.append(_in_place(view, comment)._replace(key_views=key_views))
-    return steps
-
-
-def _in_place(view: View, comment: ViewComment) -> Publish:
-    """A column that it does not show loses its comment too."""
-    hidden = sorted(view.column_comments.keys() - comment.protection.shown)
-    removed = tuple((name, None) for name in hidden)
-    return Publish(view.relation, view.columns, comment, "replace", column_comments=removed)
-
-
-def _types(columns: tuple[Column, ...]) -> dict[str, str]:
-    return {column.name: column.type for column in columns}
-
-
-def _generation(view: View) -> int:
-    copy = CopyName.parse(view.comment.copy or "") if view.comment else None
-    return copy.generation if copy else 0
-
-
-def _key_views(comment: ViewComment, existing: Existing) -> tuple[str, ...]:
-    return tuple(sorted({*comment.key_views, *existing.key_views}))
-
-
-def is_serving(existing: Existing, tightening: list[Publish]) -> bool:
-    """After these steps, does a view still have a copy to give rows from?"""
-    return bool(_served(_tightened(existing, tightening)))
-
-
-def _tightened(existing: Existing, tightening: list[Publish]) -> Existing:
-    comments = {step.view: step.comment for step in tightening}
-    views = tuple(v._replace(comment=comments.get(v.relation, v.comment)) for v in existing.views)
-    return existing._replace(views=views)
-
-
 def _obstacle(target: Target, existing: Existing) -> str | None:
     if target.names.is_private(target.view.schema):
         return (
@@ -193,7 +98,7 @@ def _hold(goal: Hold, existing: Existing) -> Plan:
     if goal.state is State.RETAINED:
         kept = view or existing.copies
         return Plan((), State.RETAINED, goal.reason, view) if kept else Plan((), State.GONE)
-    if _served(existing):
+    if served(existing):
         return Plan(
             (), State.FAILED, f"{goal.reason} The last good copy keeps serving.", view, "skip"
         )
@@ -228,7 +133,7 @@ def _serve(
     action, cause = _summary(steps, existing)
     others = [other for other in existing.copies if other.name != copy.name]
     # Leftovers go before a load, so that failing again and again cannot fill the disk.
-    leftovers = [other for other in others if steps and str(other.name) not in _served(existing)]
+    leftovers = [other for other in others if steps and str(other.name) not in served(existing)]
     steps = [*_drop(leftovers), *steps]
 
     view = next((view for view in existing.views if view.relation == target.view), None)
@@ -271,7 +176,7 @@ def _load(
     """The copy to serve, and the steps that make it current."""
     fitting = [copy for copy in existing.copies if copy.name.fingerprint == goal.fingerprint]
     copy = max(fitting, key=lambda copy: copy.name.generation, default=None)
-    current = {known.loaded, *(_served(existing) if known.rows_unchanged else ())}
+    current = {known.loaded, *(served(existing) if known.rows_unchanged else ())}
     if copy and str(copy.name) in current:
         return copy, []
     spent = known.partial or (copy and str(copy.name) == known.unrefreshable)
@@ -315,8 +220,8 @@ def _publish(
     memory: Memory | None,
 ) -> Publish:
     wanted = _view_columns(target, goal, copy)
-    in_place = view is not None and (view.columns == wanted or bool(view.dependents))
-    columns = view.columns if view and in_place else wanted
+    replaced = view is not None and (view.columns == wanted or bool(view.dependents))
+    columns = view.columns if view and replaced else wanted
     sources, available = {c.name: c.source.key for c in goal.columns}, {*copy.columns, *wanted}
     renamed = {column.name: column.source.renamed for column in goal.columns}
     treated = (
@@ -329,20 +234,20 @@ def _publish(
         for column in columns
     )
     protection = Protection(goal.rows, tuple(treated), goal.key_kind, goal.offers)
-    protection = protection.narrowed_to(target.allowed, _types(columns))
+    protection = protection.narrowed_to(target.allowed, types_of(columns))
     comment = ViewComment(
         target.table, str(copy.name), protection, memory=memory, description=goal.description
     )
-    shown, before = set(protection.shown), view.column_comments if view and in_place else {}
+    shown, before = set(protection.shown), view.column_comments if view and replaced else {}
     after = {c.name: c.comment for c in goal.columns if c.name in shown}
     return Publish(
         target.view,
         columns,
         comment,
-        "replace" if in_place else "recreate" if view else "create",
+        "replace" if replaced else "recreate" if view else "create",
         create_schema=view is None and target.view.schema not in existing.schemas,
         same_protection=bool(view and view.comment and view.comment.protection == protection),
-        key_views=_key_views(comment, existing),
+        key_views=key_views_of(comment, existing),
         column_comments=tuple(
             (c.name, after.get(c.name)) for c in columns if after.get(c.name) != before.get(c.name)
         ),
@@ -366,11 +271,6 @@ def _view_columns(target: Target, goal: Serve, copy: Copy) -> tuple[Column, ...]
     )
 
 
-def _served(existing: Existing) -> set[str]:
-    """The copies that readers get rows from."""
-    return {view.comment.copy for view in existing.views if view.comment and view.comment.copy}
-
-
 def _retire(target: Target, view: View) -> list[Step]:
     """Drop a view, or empty it if someone's own view depends on it. Either frees its copy."""
     superseded = isinstance(target.goal, Serve)
@@ -379,7 +279,7 @@ def _retire(target: Target, view: View) -> list[Step]:
     empty = ViewComment(target.table)  # the memory has gone to the new view, or with the table
     if view.comment == empty:
         return []
-    return [_in_place(view, empty)._replace(superseded=superseded)]
+    return [in_place(view, empty)._replace(superseded=superseded)]
 
 
 def _drop(copies: list[Copy] | tuple[Copy, ...]) -> list[Step]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from glueshift.config import Config
 from glueshift.errors import ConflictError, PermanentError
 from glueshift.planning.desired import allowed_by
-from glueshift.planning.planner import is_serving, tighten
+from glueshift.planning.tightening import is_serving, tighten
 from glueshift.protection import Restrictions
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.targets import policy_stamp

@@ -14,8 +14,9 @@ from glueshift.errors import GlueshiftError
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.desired import Serve, State
 from glueshift.planning.existing import Existing, View
-from glueshift.planning.planner import Freshness, Target, plan
+from glueshift.planning.planner import plan
 from glueshift.planning.steps import Action, Build, Publish, Refresh
+from glueshift.planning.target import Freshness, Target
 from glueshift.protection import CLOSED, Protection
 from glueshift.sync.ledger import Entry
 from glueshift.sync.targets import Targets, policy_stamp

@@ -6,7 +6,7 @@ from glueshift.config.copying import WHEN_GRANTED
 from glueshift.errors import GlueshiftError, TransientError
 from glueshift.planning.copying import next_month
 from glueshift.planning.desired import Hold, Remove, Serve, State
-from glueshift.planning.planner import Target
+from glueshift.planning.target import Target
 from glueshift.sync.deletion import BrakeHold
 from glueshift.sync.ledger import Entry, EntryChange
 from glueshift.sync.load_counts import with_load

@@ -9,7 +9,7 @@ from glueshift.config import Config
 from glueshift.config.copying import WHEN_GRANTED
 from glueshift.planning.copying import Standing, economize
 from glueshift.planning.desired import Goal, Hold, Remove, State, desire, hold_by_policy
-from glueshift.planning.planner import Target
+from glueshift.planning.target import Target
 from glueshift.sync.deletion import Brake, hold_missing
 from glueshift.sync.ledger import Entry
 from glueshift.table_names import TableName

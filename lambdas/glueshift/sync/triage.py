@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from glueshift.catalog.lookup import Lookup, SourceTable
 from glueshift.planning.desired import Hold, Serve, State
-from glueshift.planning.planner import Freshness, Target
+from glueshift.planning.target import Freshness, Target
 from glueshift.sync.ledger import Entry
 
 # After this many failures in a row, new data no longer cuts the back-off short.

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from glueshift.errors import GlueshiftError, PermanentError, TransientError, UnrefreshableError
 from glueshift.planning.desired import State
 from glueshift.planning.existing import Existing
-from glueshift.planning.planner import Freshness, Target, plan
+from glueshift.planning.planner import plan
+from glueshift.planning.target import Freshness, Target
 from glueshift.sync import outcomes
 from glueshift.sync.ledger import Entry, Ledger
 from glueshift.sync.loads import Job, Loads

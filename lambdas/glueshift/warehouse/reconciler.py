@@ -8,8 +8,10 @@ from typing import NamedTuple
 from glueshift.errors import ConflictError, PermanentError, TransientError, UnrefreshableError
 from glueshift.object_names import CopyName
 from glueshift.planning.existing import Existing
-from glueshift.planning.planner import Freshness, Target, is_serving, plan, tighten
+from glueshift.planning.planner import plan
 from glueshift.planning.steps import Build, CreateSchema, DropCopy, Plan, Publish, Refresh, Step
+from glueshift.planning.target import Freshness, Target
+from glueshift.planning.tightening import is_serving, tighten
 from glueshift.protection import Restrictions
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, TimeLeft, back_off, retrying
