@@ -25,8 +25,25 @@ from glueshift_cli.commands import (
 from glueshift_cli.options import target_options
 from glueshift_cli.output import warn
 
+# The order of `glueshift --help`, and of docs/commands.md.
+SECTIONS = {
+    "Getting started": ("demo", "sandbox", "init"),
+    "Tables": ("status", "plan", "sync", "pause", "resume", "purge", "review", "approve"),
+    "Access": ("grant", "revoke", "grants", "group", "roles", "offboard", "close", "reopen"),
+    "Who sees what": ("explain", "audit"),
+    "Maintenance": ("doctor", "unlock", "uninstall"),
+}
+
 
 class _Group(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(n.ljust(width), self.commands[n].get_short_help_str(100)) for n in names]
+                )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -44,7 +61,14 @@ class _Group(click.Group):
 @click.version_option(package_name="glueshift")
 @target_options
 def main() -> None:
-    """Row-level security over S3 tables, for readers who have only a Redshift password."""
+    """Row-level security over S3 tables, for readers who have only a Redshift password.
+
+    \b
+    Examples:
+      glueshift demo
+      glueshift grant ana sales.orders --record-type EU
+      glueshift grant --help
+    """
 
 
 for _module in (

@@ -27,10 +27,12 @@ exit_code_option = click.option(
     "--exit-code", is_flag=True, help=f"Exit with status {DIFFERS} if there is a difference."
 )
 expires_option = click.option(
-    "--expires", help="2027-03-31, 2027-03-31T17:00:00Z, 30d or never. UTC by default."
+    "--expires",
+    metavar="TIME",
+    help="When it ends: 2027-03-31, 2027-03-31T17:00:00Z, 30d or never. UTC by default.",
 )
 output_option = click.option(
-    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="A file."
+    "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
 )
 reason_option = click.option("--reason", default="", help="Why, for the audit log.")
 
@@ -57,7 +59,7 @@ def target_options(command: Command) -> Command:
     for name, text in (
         (
             "deployment",
-            "Its name. Default: GLUESHIFT_DEPLOYMENT, then the one in ./glueshift.toml.",
+            "Which deployment. Default: GLUESHIFT_DEPLOYMENT, then the one in ./glueshift.toml.",
         ),
         ("region", "The AWS Region."),
         ("profile", "The AWS profile."),

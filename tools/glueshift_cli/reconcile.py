@@ -17,7 +17,7 @@ _SIGNS = {"add": "+", "change": "~", "remove": "-"}
 
 prune_option = click.option("--prune", is_flag=True, help="Also revoke what is not listed.")
 mass_revoke_option = click.option(
-    "--allow-mass-revoke", is_flag=True, help="Release the brake on revoking much at once."
+    "--allow-mass-revoke", is_flag=True, help="Go ahead even if it revokes much at once."
 )
 skip_departed_option = click.option(
     "--skip-departed", is_flag=True, help="Leave out offboarded and dropped users, with a note."

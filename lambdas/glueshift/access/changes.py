@@ -104,7 +104,7 @@ def revoke(store: Store, by: Attribution, requested: RequestedRevoke) -> replies
     if requested.misfit and not any(map(rows.worded_like, on_scope)):
         raise InvalidInputError(
             f"Nothing was revoked: {requested.misfit}",
-            "With no rows named, a revoke takes every grant that the holder has on it.",
+            "With no rows named, a revoke takes every grant that they have on it.",
         )
     removed = rows.among(on_scope)
     mirror.commit(store, by, list(map(Revoked, removed)))

@@ -25,7 +25,7 @@ from glueshift_cli.remote import Json, Remote
 
 _HOLDER_FLAGS = {
     "group": "USER names one of Glueshift's groups.",
-    "role": "USER names a Redshift role. Its holders count, through nested roles too.",
+    "role": "USER names a Redshift role. Users count through nested roles too.",
     "db_group": "USER names a Redshift group.",
     "everyone": "Everyone who holds the reader role. Give no USER.",
 }
@@ -55,7 +55,13 @@ def _holder_and_table(command: Command) -> Command:
 def _row_options(command: Command) -> Command:
     """Pass them as `rows`, a part of a payload. It is empty if none was given."""
 
-    @click.option("--record-type", "record_types", multiple=True, help="Repeat for more.")
+    @click.option(
+        "--record-type",
+        "record_types",
+        multiple=True,
+        metavar="VALUE",
+        help="A value of the filter column. Repeat for more.",
+    )
     @click.option(
         "--where",
         metavar="COLUMN=VALUE",
@@ -116,10 +122,18 @@ def grant(
     reason: str,
     as_json: bool,
 ) -> None:
-    """Let a user see some rows of a table, or all of them, or a masked column in clear.
+    """Let a user see rows of a table, or a masked column in clear.
 
-    'DB.*' covers every table of the database, future ones too. On a table with several filter
-    columns, name each with --where or --any.
+    A table's filter column, such as region, decides who sees a row. A record type is one value of
+    it, such as EU. If there are several filter columns, name each with --where or --any. 'DB.*'
+    covers every table of the database, future ones too.
+
+    \b
+    Examples:
+      glueshift grant ana sales.orders --record-type EU
+      glueshift grant --group analysts 'sales.*' --all-rows --expires 30d
+      glueshift grant bo retail.orders --where region=EU --any business_unit
+      glueshift grant --role support sales.customers --unmask email
     """
     if not rows:
         raise click.UsageError(
@@ -143,10 +157,15 @@ def grant(
 @json_option
 @with_remote
 def revoke(remote: Remote, subject: Json, rows: Json, reason: str, as_json: bool) -> None:
-    """Take grants on a table away, and show what still lets the user in.
+    """Take grants away, and show what still lets the user in.
 
-    Name the rows as they were granted. With nothing named, every grant on the table goes,
-    unmasks included.
+    Name the rows as they were granted. With nothing named, every grant on the table goes, those of
+    --unmask included.
+
+    \b
+    Examples:
+      glueshift revoke ana sales.orders --record-type EU
+      glueshift revoke --group analysts 'sales.*' --reason 'Project ended'
     """
     reply = remote.change({"action": "revoke", **subject, **rows}, reason)
     removed = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
@@ -163,7 +182,14 @@ def revoke(remote: Remote, subject: Json, rows: Json, reason: str, as_json: bool
 @json_option
 @with_remote
 def offboard(remote: Remote, user: str, reason: str, as_json: bool) -> None:
-    """Remove a user's grants, memberships and reader role, in one transaction."""
+    """Remove all of a user's access at once.
+
+    Their grants, group memberships and reader role go in one transaction.
+
+    \b
+    Example:
+      glueshift offboard ana --reason 'Left the company'
+    """
     reply = remote.change({"action": "offboard", "user": user}, reason)
     lines = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
     lines += [f"Removed from group {name}" for name in reply["groups"]]
@@ -178,7 +204,14 @@ def offboard(remote: Remote, user: str, reason: str, as_json: bool) -> None:
 @json_option
 @with_remote
 def close(remote: Remote, table: str, reason: str, as_json: bool) -> None:
-    """Show nobody any rows of a table, at once and until `reopen`. Grants stay as they are."""
+    """Show nobody any rows of a table, until `reopen`.
+
+    It takes effect at once, and the grants stay as they are.
+
+    \b
+    Example:
+      glueshift close sales.orders --reason 'ssn was published by mistake'
+    """
     reply = _change_closure(remote, "close", table, reason)
     done = "Closed" if reply["changed"] else "Already closed:"
     report_change(reply, as_json, [f"{done} {reply['table']}. `glueshift reopen` lifts that."])
@@ -190,7 +223,12 @@ def close(remote: Remote, table: str, reason: str, as_json: bool) -> None:
 @json_option
 @with_remote
 def reopen(remote: Remote, table: str, reason: str, as_json: bool) -> None:
-    """Lift a `close`, so that the table's grants count again."""
+    """Lift a `close`, so that the table's grants count again.
+
+    \b
+    Example:
+      glueshift reopen sales.orders
+    """
     reply = _change_closure(remote, "reopen", table, reason)
     done = "Reopened" if reply["changed"] else "There is no `close` to lift on"
     report_change(reply, as_json, [f"{done} {reply['table']}."])

@@ -36,7 +36,15 @@ def doctor(
     clean: str | None,
     as_json: bool,
 ) -> None:
-    """Check the deployment, and every way round the filter. Exits 1 on a fault."""
+    """Check the deployment, and every way round the row filter.
+
+    It exits 1 on a fault.
+
+    \b
+    Examples:
+      glueshift doctor
+      glueshift doctor --live --database sales
+    """
     if not live and (database or location or storage):
         raise InvalidInputError("--database, --location and --storage need --live.")
     if live and clean:

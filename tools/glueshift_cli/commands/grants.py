@@ -37,16 +37,22 @@ from glueshift_cli.reconcile import (
 from glueshift_cli.remote import Json, Remote
 
 _origin_option = click.option(
-    "--origin", metavar="NAME", help="The file's name for its grants. --prune spares all others."
+    "--origin", metavar="NAME", help="A label for this file's grants. --prune spares all others."
 )
 _adopt_option = click.option(
-    "--adopt", is_flag=True, help="With --origin, take over listed grants that have no origin."
+    "--adopt", is_flag=True, help="With --origin, take over listed grants that have no label."
 )
 
 
 @click.group()
 def grants() -> None:
-    """List the grants, or manage them as a CSV file."""
+    """List the grants, or manage them as a CSV file.
+
+    \b
+    Examples:
+      glueshift grants list --user ana
+      glueshift grants plan grants.csv
+    """
 
 
 @grants.command("list")
@@ -67,7 +73,15 @@ def grants() -> None:
 @json_option
 @with_remote
 def list_grants(remote: Remote, dormant: bool, as_json: bool, **filters: str | None) -> None:
-    """Show the grants, marking those that are expired or dormant."""
+    """Show the grants, each as active, expired or dormant.
+
+    A dormant grant shows nothing at present, as when its table does not exist yet.
+
+    \b
+    Examples:
+      glueshift grants list --user ana
+      glueshift grants list --table sales.orders --expiring 7d
+    """
     reply = remote.collect("grants", action="list", **filters)
     found = [grant for grant in reply["grants"] if not dormant or grant["status"] == "dormant"]
     for note in reply.get("notes", []):
@@ -93,12 +107,17 @@ def _group(grant: Json) -> str | None:
 @grants.command()
 @output_option
 @click.option(
-    "--origin", metavar="NAME", help="Only the grants that were applied with this origin."
+    "--origin", metavar="NAME", help="Only the grants that were applied with this --origin."
 )
 @json_option
 @with_remote
 def export(remote: Remote, output: Path | None, origin: str | None, as_json: bool) -> None:
-    """Write every grant as CSV. Applying the result changes nothing."""
+    """Write every grant as CSV. Applying the result changes nothing.
+
+    \b
+    Example:
+      glueshift grants export -o grants.csv
+    """
     # A dropped user's grants stay out, or applying them would open tables to a namesake.
     found = [g for g in remote.collect("grants", action="list")["grants"] if not g["orphaned"]]
     if origin is not None:
@@ -122,7 +141,12 @@ def export(remote: Remote, output: Path | None, origin: str | None, as_json: boo
 @json_option
 @with_remote
 def plan(remote: Remote, file: Path, exit_code: bool, as_json: bool, **options: object) -> None:
-    """Check a file and show what applying it would change."""
+    """Check a file and show what applying it would change.
+
+    \b
+    Example:
+      glueshift grants plan grants.csv --prune --exit-code
+    """
     payload = {"action": "plan", **options}
     reconcile(remote, read_grants(file), payload, "", as_json, exit_code=exit_code)
 
@@ -138,13 +162,24 @@ def plan(remote: Remote, file: Path, exit_code: bool, as_json: bool, **options: 
 @json_option
 @with_remote
 def apply(remote: Remote, file: Path, reason: str, as_json: bool, **options: object) -> None:
-    """Add a file's grants, all or nothing."""
+    """Add a file's grants, all or nothing.
+
+    \b
+    Examples:
+      glueshift grants apply grants.csv --prune --reason 'Pull request 42'
+      glueshift grants apply sales.csv --origin sales --prune
+    """
     reconcile(remote, read_grants(file), {"action": "apply", **options}, reason, as_json)
 
 
 @grants.group("import")
 def import_grants() -> None:
-    """Take grants from another system."""
+    """Take grants from another system.
+
+    \b
+    Example:
+      glueshift grants import lakekeeper --plan
+    """
 
 
 @import_grants.command("lakekeeper")
@@ -159,7 +194,15 @@ def import_grants() -> None:
 def import_lakekeeper(
     remote: Remote, planning: bool, exit_code: bool, reason: str, as_json: bool, **options: bool
 ) -> None:
-    """Grant what Lakekeeper lets each mapped user and role read, all or nothing."""
+    """Grant what Lakekeeper lets each user and role read.
+
+    It covers those that glueshift.toml maps, and applies all or nothing.
+
+    \b
+    Examples:
+      glueshift grants import lakekeeper --plan
+      glueshift grants import lakekeeper --prune
+    """
     if exit_code and not planning:
         raise click.UsageError("--exit-code goes with --plan.")
     rows, notes = lakekeeper.read_rights(remote)

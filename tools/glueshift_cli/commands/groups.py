@@ -34,7 +34,15 @@ from glueshift_cli.remote import Json, Remote
 
 @click.group("group")
 def groups() -> None:
-    """Groups of readers. They are Glueshift's own, apart from Redshift's groups and roles."""
+    """Manage groups of readers.
+
+    They are Glueshift's own, apart from Redshift's groups and roles.
+
+    \b
+    Examples:
+      glueshift group add analysts ana bo
+      glueshift group list analysts
+    """
 
 
 @groups.command()
@@ -52,7 +60,12 @@ def add(
     reason: str,
     as_json: bool,
 ) -> None:
-    """Add users to a group, making it if it is new."""
+    """Add users to a group, making it if it is new.
+
+    \b
+    Example:
+      glueshift group add analysts ana bo --expires 90d
+    """
     payload: Json = {"action": "group_add", "group": group, "users": users}
     if expires is not None:
         payload["expires_at"] = expiry_text(expires)
@@ -67,7 +80,12 @@ def add(
 @json_option
 @with_remote
 def remove(remote: Remote, group: str, users: tuple[str, ...], reason: str, as_json: bool) -> None:
-    """Remove users from a group, and show what access they keep."""
+    """Remove users from a group, and show what access they keep.
+
+    \b
+    Example:
+      glueshift group remove analysts bo
+    """
     reply = remote.change({"action": "group_remove", "group": group, "users": users}, reason)
     lines = [f"Removed {counted(len(reply['removed']), 'user')} from {group}."]
     if (remaining := reply.get("remaining")) is not None:
@@ -84,7 +102,13 @@ def remove(remote: Remote, group: str, users: tuple[str, ...], reason: str, as_j
 @json_option
 @with_remote
 def list_groups(remote: Remote, group: str | None, user: str | None, as_json: bool) -> None:
-    """Show the members of one group, or of all."""
+    """Show the members of one group, or of all.
+
+    \b
+    Examples:
+      glueshift group list analysts
+      glueshift group list --user ana
+    """
     reply = remote.collect("members", action="group_list", group=group, user=user)
     if as_json:
         print_json(reply)
@@ -99,7 +123,12 @@ def list_groups(remote: Remote, group: str | None, user: str | None, as_json: bo
 @json_option
 @with_remote
 def export(remote: Remote, output: Path | None, as_json: bool) -> None:
-    """Write every membership as CSV. Applying the result changes nothing."""
+    """Write every membership as CSV. Applying the result changes nothing.
+
+    \b
+    Example:
+      glueshift group export -o groups.csv
+    """
     # A dropped user's stay out, or applying them would let a namesake in.
     members = remote.collect("members", action="group_list")["members"]
     found = [member for member in members if not member["orphaned"]]
@@ -117,7 +146,12 @@ def export(remote: Remote, output: Path | None, as_json: bool) -> None:
 @json_option
 @with_remote
 def plan(remote: Remote, file: Path, exit_code: bool, as_json: bool, **options: bool) -> None:
-    """Check a file of memberships and show what applying it would change."""
+    """Show what applying a file of memberships would change.
+
+    \b
+    Example:
+      glueshift group plan groups.csv --prune
+    """
     payload = {"action": "group_plan", **options}
     reconcile(remote, read_members(file), payload, "", as_json, exit_code=exit_code)
 
@@ -131,7 +165,12 @@ def plan(remote: Remote, file: Path, exit_code: bool, as_json: bool, **options: 
 @json_option
 @with_remote
 def apply(remote: Remote, file: Path, reason: str, as_json: bool, **options: bool) -> None:
-    """Add a file's memberships, all or nothing."""
+    """Add a file's memberships, all or nothing.
+
+    \b
+    Example:
+      glueshift group apply groups.csv --prune --reason 'Pull request 42'
+    """
     reconcile(remote, read_members(file), {"action": "group_apply", **options}, reason, as_json)
 
 

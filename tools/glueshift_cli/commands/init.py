@@ -48,9 +48,14 @@ def init(
     spectrum_role_arn: str | None,
     as_json: bool,
 ) -> None:
-    """Write a configuration from the account's warehouse and Glue databases.
+    """Write glueshift.toml for your warehouse and Glue databases.
 
     It only reads from AWS. What it cannot find is marked TODO in the file.
+
+    \b
+    Examples:
+      glueshift init
+      glueshift init --workgroup analytics --database 'sales*'
     """
     if cluster and workgroup:
         raise InvalidInputError("Give --cluster or --workgroup, not both.")

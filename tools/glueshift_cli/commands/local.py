@@ -16,22 +16,41 @@ from glueshift_sandbox import control
 
 @click.command()
 def demo() -> None:
-    """Walk through the life of a table in a sandbox. Needs no AWS account."""
+    """Walk through the life of a table in a sandbox. Needs no AWS account.
+
+    \b
+    Example:
+      glueshift demo
+    """
     with _sandbox_extra():
         from glueshift_cli.demo import run_demo
     run_demo(new_console())
 
 
 @click.command()
-@click.option("--config", type=Path, default=DEFAULT_CONFIG, show_default=True)
-@click.option("--env-file", type=Path, default=Path("sandbox.env"), show_default=True)
+@click.option(
+    "--config", type=Path, default=DEFAULT_CONFIG, show_default=True, help="What to deploy."
+)
+@click.option(
+    "--env-file",
+    type=Path,
+    default=Path("sandbox.env"),
+    show_default=True,
+    help="Where to write the variables that point a shell at the sandbox.",
+)
 @click.option(
     "--redeploy",
     is_flag=True,
     help="Apply the configuration to the running sandbox, whose env file must be sourced.",
 )
 def sandbox(config: Path, env_file: Path, redeploy: bool) -> None:
-    """Run local AWS and Redshift until interrupted. Writes the env file once ready."""
+    """Run local AWS and Redshift until interrupted. Writes the env file once ready.
+
+    \b
+    Examples:
+      glueshift sandbox --config glueshift.toml --env-file sandbox.env
+      glueshift sandbox --redeploy
+    """
     loaded = load_config(config)
     if redeploy:
         say(control.redeploy(loaded, os.environ))

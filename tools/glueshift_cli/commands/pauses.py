@@ -15,7 +15,13 @@ from glueshift_cli.remote import Remote
 def pause(remote: Remote, tables: tuple[str, ...], duration: str | None, as_json: bool) -> None:
     """Make loads wait: those of the named tables, or else of all.
 
-    Revokes, closures, stricter rules and deletions do not wait.
+    A load builds or refreshes a table's copy in Redshift. Revokes, `close`, stricter rules and
+    deletions do not wait.
+
+    \b
+    Examples:
+      glueshift pause --for 2h
+      glueshift pause sales.orders
     """
     ends = {} if duration is None else {"for": duration}
     reply = remote.sync({"action": "pause", "tables": tables, **ends})
@@ -32,7 +38,15 @@ def pause(remote: Remote, tables: tuple[str, ...], duration: str | None, as_json
 @json_option
 @with_remote
 def resume(remote: Remote, tables: tuple[str, ...], as_json: bool) -> None:
-    """End the named tables' pauses, or else every pause, and start the loads that waited."""
+    """End a pause, and start the loads that waited.
+
+    With no table named, it ends every pause.
+
+    \b
+    Examples:
+      glueshift resume
+      glueshift resume sales.orders
+    """
     reply = remote.sync({"action": "resume", "tables": tables})
     if as_json:
         print_json(reply)

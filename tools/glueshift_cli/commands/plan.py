@@ -53,6 +53,11 @@ def plan(file: Path | None, with_sql: bool, exit_code: bool, as_json: bool) -> N
 
     It uses the deployed configuration, or ./glueshift.toml before the first deploy, and reads the
     catalog with your own credentials.
+
+    \b
+    Examples:
+      glueshift plan
+      glueshift plan --config glueshift.toml --sql
     """
     config, remote, origin = _subject(file)
     deployed, catalog = Deployed(remote), Catalog(config, session())

@@ -17,7 +17,12 @@ from glueshift_cli.remote import Json
 from glueshift_cli.review import Review, Waiting
 
 _config_option = click.option(
-    "--config", "file", type=Path, default=DEFAULT_CONFIG, show_default=True
+    "--config",
+    "file",
+    type=Path,
+    default=DEFAULT_CONFIG,
+    show_default=True,
+    help="The configuration. glueshift.lock lies beside it.",
 )
 
 
@@ -26,9 +31,14 @@ _config_option = click.option(
 @json_option
 @target_options
 def review(file: Path, as_json: bool) -> None:
-    """List the columns that the lock file does not approve. Changes nothing.
+    """List the columns that wait for approval.
 
-    It reads the catalog with your own credentials, and needs no deployment.
+    They are those that glueshift.lock lacks. It changes nothing, reads the catalog with your own
+    credentials, and needs no deployment.
+
+    \b
+    Example:
+      glueshift review
     """
     config, survey = _open(file)
     with progress("Reading the catalog") as report:
@@ -59,9 +69,15 @@ def review(file: Path, as_json: bool) -> None:
 def approve(
     table: str | None, columns: tuple[str, ...], everything: bool, file: Path, as_json: bool
 ) -> None:
-    """Add columns to glueshift.lock, so that the next deploy publishes them.
+    """Approve columns, so that the next deploy publishes them.
 
-    With no COLUMN, it approves every column that the table has now and the rules show.
+    It adds them to glueshift.lock. With no COLUMN, it approves every column that the table has now
+    and the rules show.
+
+    \b
+    Examples:
+      glueshift approve sales.orders discount
+      glueshift approve --all
     """
     if (table is not None) == everything:
         raise click.UsageError("Name one table, or pass --all.")

@@ -9,7 +9,12 @@ from glueshift_cli.remote import Json, Remote
 
 @click.group()
 def roles() -> None:
-    """Redshift's roles and groups, as holders of grants."""
+    """Keep up with Redshift's roles and groups.
+
+    \b
+    Example:
+      glueshift roles sync
+    """
 
 
 @roles.command()
@@ -17,10 +22,14 @@ def roles() -> None:
 @json_option
 @with_remote
 def sync(remote: Remote, reason: str, as_json: bool) -> None:
-    """Copy from Redshift the members of each role and group that has a grant, and of everyone.
+    """Copy from Redshift who is in each role and group that has a grant.
 
-    Someone who was removed in Redshift keeps their access until this runs, by hand or every
-    role_sync_interval.
+    It also copies who holds the reader role, for --everyone. Someone who was removed in Redshift
+    keeps their access until this runs, by hand or every role_sync_interval.
+
+    \b
+    Example:
+      glueshift roles sync
     """
     reply = remote.change({"action": "roles_sync"}, reason)
     if as_json:

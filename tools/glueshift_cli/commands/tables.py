@@ -27,10 +27,18 @@ _FIGURES = {"size": "source_size", "load-time": "load_seconds", "loads": "loads_
 
 @click.command()
 @click.argument("patterns", metavar="[DB.TABLE]...", nargs=-1)
-@click.option("--state", "states", multiple=True, type=click.Choice(_STATES), help="Only these.")
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    type=click.Choice(_STATES),
+    help="Only tables in this state.",
+)
 @click.option("--wait", is_flag=True, help="First wait until the events so far are done or failed.")
 @click.option("--costs", is_flag=True, help="Show source size, load time and loads in a day.")
-@click.option("--sort", type=click.Choice(list(_FIGURES)), help="The same, with the largest first.")
+@click.option(
+    "--sort", type=click.Choice(list(_FIGURES)), help="As --costs, with the largest first."
+)
 @json_option
 @with_remote
 def status(
@@ -42,7 +50,16 @@ def status(
     sort: str | None,
     as_json: bool,
 ) -> None:
-    """Show each table's state, age and reason. Names may be patterns, like 'sales.*'."""
+    """Show each table's state and age, and the reason.
+
+    Names may be patterns. A table is serving if readers with a grant get rows, however old.
+
+    \b
+    Examples:
+      glueshift status
+      glueshift status 'sales.*' --state failed
+      glueshift status --sort load-time
+    """
     wanted = [TablePattern.parse(pattern) for pattern in patterns]
     found = _wait(remote) if wait else remote.status()
     tables = [
@@ -77,9 +94,14 @@ def status(
 @json_option
 @with_remote
 def sync(remote: Remote, tables: tuple[str, ...], wait: bool, verify: bool, as_json: bool) -> None:
-    """Sweep now, and refresh the named tables.
+    """Check the catalog for changes, and refresh the named tables.
 
     With --wait it exits 1 if a named table ends up failed.
+
+    \b
+    Examples:
+      glueshift sync
+      glueshift sync sales.orders --wait
     """
     named = {TableName.parse(table) for table in tables}
     reply = _sweep(remote, tables, verify)
@@ -102,7 +124,7 @@ def sync(remote: Remote, tables: tuple[str, ...], wait: bool, verify: bool, as_j
 @click.command()
 @click.argument("tables", metavar="[DB.TABLE]...", nargs=-1)
 @click.option("--deleted", is_flag=True, help="Every table that was deleted from the catalog.")
-@click.option("--retained", is_flag=True, help="Those, and every table that has left the scope.")
+@click.option("--retained", is_flag=True, help="Those, and those that glueshift.toml leaves out.")
 @click.option(
     "--yes", is_flag=True, help="Needed with --deleted or --retained; else they only list."
 )
@@ -111,9 +133,16 @@ def sync(remote: Remote, tables: tuple[str, ...], wait: bool, verify: bool, as_j
 def purge(
     remote: Remote, tables: tuple[str, ...], deleted: bool, retained: bool, yes: bool, as_json: bool
 ) -> None:
-    """Drop the views and copies of tables that are gone, despite grace, keep or the brake.
+    """Drop the views and copies of tables that are gone.
 
-    Grants and history stay. A table that is in the catalog and in scope is refused.
+    It overrides delete_grace, on_delete = "keep" and the brake that holds back many deletions at
+    once. Grants and history stay. A table that is in the catalog and that glueshift.toml covers is
+    refused.
+
+    \b
+    Examples:
+      glueshift purge sales.old_orders
+      glueshift purge --deleted --yes
     """
     if bool(tables) == (deleted or retained):
         raise click.UsageError("Name the tables, or pass --deleted or --retained.")

@@ -17,10 +17,15 @@ from glueshift_cli.remote import Remote
 @json_option
 @with_remote
 def uninstall(remote: Remote, confirm: str | None, as_json: bool) -> None:
-    """Remove the deployment's views, copies, grants, history and users from Redshift.
+    """Remove the deployment from Redshift.
 
-    The audit log is first saved to a file here. The lake is not touched. Run this before
-    `cdk destroy`, since it needs the functions.
+    Its views, copies, grants, history and users go. The audit log is first saved to a file here.
+    The lake is not touched. Run this before `cdk destroy`, since it needs the functions.
+
+    \b
+    Examples:
+      glueshift uninstall
+      glueshift uninstall --confirm glueshift
     """
     if confirm not in (None, remote.deployment):
         raise InvalidInputError(f"--confirm must be the deployment's name, {remote.deployment}.")

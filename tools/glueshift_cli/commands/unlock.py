@@ -11,9 +11,14 @@ from glueshift_cli.remote import Remote
 @json_option
 @with_remote
 def unlock(remote: Remote, as_json: bool) -> None:
-    """Let the functions log in again, after Redshift refused or locked their users.
+    """Let Glueshift log in again after Redshift locked it out.
 
-    Each of the two users gets the password that its secret holds. It is safe to run at any time.
+    Each of its two database users gets the password that its secret holds. It is safe to run at any
+    time.
+
+    \b
+    Example:
+      glueshift unlock
     """
     reply = remote.setup({"action": "unlock"})
     if as_json:
