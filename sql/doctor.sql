@@ -31,6 +31,13 @@ WHERE n.nspname = %s AND vn.nspname <> 'pg_automv'
     AND (vn.oid <> n.oid OR STRPOS(CAST(v.relname AS TEXT), '_0_keys_') > 0)
     AND STRPOS(pg_get_viewdef(v.oid), 'my_grants') = 0;
 
+-- name: doctor_materialized_views
+-- SVV_MV_INFO has no definitions, and shows a user who is no superuser only their own views.
+SELECT CAST(schemaname AS TEXT), CAST(viewname AS TEXT), CAST(viewowner AS TEXT), definition
+FROM pg_views
+WHERE schemaname NOT IN (%s, 'pg_automv')
+    AND STRPOS(LOWER(definition), 'create materialized view') > 0;
+
 -- name: doctor_external_schemas
 SELECT CAST(schemaname AS TEXT), CAST(databasename AS TEXT), CAST(esoptions AS TEXT)
 FROM svv_external_schemas

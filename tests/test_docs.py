@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,22 @@ def test_the_readme_lists_every_page_and_the_reference_every_command():
     readme, reference = (ROOT / "README.md").read_text(), (ROOT / "docs/commands.md").read_text()
     assert [page.name for page in PAGES[1:] if page.name not in readme] == []
     assert [name for name in main.commands if f"`{name}" not in reference] == []
+
+
+def test_the_commands_for_access_in_git_undo_a_change_made_by_hand(orders, cli):
+    def run(block, status=0):
+        for line in block.splitlines():
+            if not line.startswith("glueshift plan"):
+                cli(*shlex.split(line)[1:], status=status)
+
+    export, check, merge, nightly, *_ = blocks("sh", [ROOT / "docs/access-in-git.md"])
+    orders.ask("group_add", group="staff", users=["ana"])
+    run(export + check + nightly)
+    orders.grant("ana", "US")
+    orders.ask("group_add", group="staff", users=["bo"])
+    run(nightly, status=3)
+    orders.ask("offboard", user="bo")
+    orders.ask("group_remove", group="staff", users=["ana"])
+    run(merge + nightly)
+    assert orders.rows("ana", columns="id") == [(1,), (3,)]
+    assert orders.ask("list", user="bo")["grants"] == []

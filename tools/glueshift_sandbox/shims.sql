@@ -161,6 +161,36 @@ FROM pg_matviews
 WHERE pg_has_role(matviewowner, 'USAGE');
 GRANT SELECT ON pg_catalog.svv_mv_info TO PUBLIC;
 
+-- Redshift lists a materialized view in pg_views, with its CREATE statement as the definition
+-- (dbt-redshift's materialized_view/describe.sql). A stand-in's comment names its external table.
+CREATE FUNCTION pg_sandbox.with_external_names(definition text) RETURNS text
+STABLE LANGUAGE plpgsql AS $$
+DECLARE
+    stand_in record;
+BEGIN
+    FOR stand_in IN
+        SELECT relname, obj_description(oid, 'pg_class') AS external_name FROM pg_class
+        WHERE relkind = 'f' AND relname = ANY (ARRAY(
+            SELECT (regexp_matches(definition, 'lake_[0-9a-f]{24}', 'g'))[1]::name
+        ))
+    LOOP
+        definition := replace(definition, stand_in.relname, stand_in.external_name);
+    END LOOP;
+    RETURN definition;
+END $$;
+
+CREATE OR REPLACE VIEW pg_catalog.pg_views AS
+SELECT
+    n.nspname AS schemaname, c.relname AS viewname, pg_get_userbyid(c.relowner) AS viewowner,
+    CASE c.relkind
+        WHEN 'v' THEN pg_get_viewdef(c.oid)
+        ELSE format('create materialized view %I.%I as', n.nspname, c.relname) COLLATE "default"
+            || pg_sandbox.with_external_names(pg_get_viewdef(c.oid))
+    END AS definition
+FROM pg_class AS c
+JOIN pg_namespace AS n ON n.oid = c.relnamespace
+WHERE c.relkind IN ('v', 'm');
+
 -- r_DB_COLLATION.html. The setting changes the answer, and no comparison.
 CREATE FUNCTION pg_catalog.db_collation() RETURNS text STABLE LANGUAGE sql
 AS $$ SELECT coalesce(current_setting('sandbox.db_collation', true), 'case_sensitive') $$;

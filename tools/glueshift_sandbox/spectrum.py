@@ -226,6 +226,7 @@ class Spectrum:
                 self._query(
                     f"CREATE FOREIGN TABLE {qualified} ({definition}) SERVER lake "
                     f"OPTIONS (filename {literal(str(self._folder / name))}, format 'csv');"
+                    f"COMMENT ON FOREIGN TABLE {qualified} IS {literal(quote(table))};"
                     f"GRANT SELECT ON {qualified} TO PUBLIC"  # USAGE on the schema is what counts.
                 )
                 stand_in = StandIn(name, schema, table, source.created, tuple(columns.values()))

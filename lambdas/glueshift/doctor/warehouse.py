@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from glueshift.doctor import bypasses, lockout, objects
+from glueshift.doctor import bypasses, lockout, objects, other_copies
 from glueshift.doctor.findings import fault, run_checks
 from glueshift.doctor.snapshot import Snapshot
 from glueshift.warehouse.migrations import is_installed
@@ -18,6 +18,7 @@ _CHECKS = {
     "external schemas": objects.external_schemas,
     "collation": objects.collation,
     "filters": objects.filters,
+    "materialized views": other_copies.materialized_views,
     "table grants": bypasses.relation_grants,
     "schema grants": bypasses.schema_grants,
     "database grants": bypasses.database_grants,
