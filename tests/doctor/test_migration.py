@@ -1,4 +1,4 @@
-"""A hand-built permissions table and views, beside Glueshift: the SQL is that of docs/migrate.md."""
+"""A hand-built permissions table and views beside Glueshift, with the SQL of docs/migrate.md."""
 
 import csv
 import re

@@ -43,7 +43,7 @@ def materialized_views(snapshot: Snapshot) -> Iterator[Finding]:
                 f"{owner} owns {schema}.{name}, a materialized view over "
                 f"{', '.join(sorted(tables))}. No rule or grant of Glueshift's applies to it, "
                 "and its storage and refreshes are an extra cost.",
-                f"Move its readers to Glueshift's views, then run: {drop.rstrip(';')};",
+                f"Move its readers to Glueshift's views, then run: {drop};",
             )
 
 
