@@ -110,7 +110,7 @@ def test_explain_names_the_grant_or_why_the_view_is_empty(orders, cli):
 
     expired = {"user": "cy", "table": "sales.orders", "all_rows": True, "expires_at": "2020-01-01"}
     orders.ask("apply", grants=[expired])
-    assert "expired at 2020-01-01" in explain("cy")
+    assert explain("cy").count("expired at 2020-01-01") == 1
 
     orders.sql("REVOKE ROLE glueshift_reader FROM ana")
     assert "no role glueshift_reader" in explain()

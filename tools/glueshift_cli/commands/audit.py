@@ -56,8 +56,10 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
     for grant in reply["grants"]:
         through = f" through {grant['through']}" if grant.get("through") else ""
         say(f"Grant{through}: {describe_grant(grant)}")
+    said = {f"A grant is {g['status']}: {g['why']}." for g in reply["grants"] if g.get("why")}
     for why in reply["why_empty"]:
-        say(why)
+        if why not in said:
+            say(why)
     if reply["superuser"]:
         say(f"{user} is a superuser, and can read the copy directly whatever the grants say.")
     say_notes(reply)
