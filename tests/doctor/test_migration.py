@@ -15,11 +15,11 @@ HAND_BUILT = f"""
     {EXTERNAL.format("spectrum", "sales")};
     CREATE SCHEMA legacy;
     CREATE MATERIALIZED VIEW legacy.orders_mv AS SELECT id, region, amount FROM spectrum.orders;
-    CREATE TABLE legacy.permissions (username CHAR(20), table_name VARCHAR(99), region VARCHAR(9));
-    INSERT INTO legacy.permissions VALUES ('ana', 'orders', 'EU'), ('bo', 'orders', '*'),
+    CREATE TABLE legacy.row_access (username CHAR(20), table_name VARCHAR(99), region VARCHAR(9));
+    INSERT INTO legacy.row_access VALUES ('ana', 'orders', 'EU'), ('bo', 'orders', '*'),
         ('cy', 'orders', 'US'), ('cy', 'orders', NULL), ('gone', 'orders', 'EU');
     CREATE VIEW legacy.orders AS SELECT o.id, o.region, o.amount FROM legacy.orders_mv AS o
-        JOIN legacy.permissions AS p ON p.region IN (o.region, '*')
+        JOIN legacy.row_access AS p ON p.region IN (o.region, '*')
         WHERE TRIM(p.username) = CURRENT_USER;
     GRANT USAGE ON SCHEMA legacy TO PUBLIC;
     GRANT SELECT ON legacy.orders TO PUBLIC;
