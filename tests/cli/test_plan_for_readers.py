@@ -54,7 +54,8 @@ def test_each_column_changes_for_as_many_readers_as_the_plan_says(world, plan, m
     world.ask("grant", user="cy", table="sales.people", unmask=["phone"])
     world.ask("grant", user="ed", table="sales.people", unmask=["card"])  # which opens no row
     world.ask("grant", everyone=True, table="sales.other", all_rows=True)
-    world.grant("flo", table="sales.other")
+    for user in ("ed", "flo"):
+        world.grant(user, table="sales.other")
 
     def seen():
         rows = {user: world.rows(user, "sales.people") for user in READERS}
