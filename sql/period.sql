@@ -35,6 +35,7 @@ WHERE changed_at <= %s
     AND (user_name = '' OR CAST(%s AS VARCHAR(127)) IN ('', user_name) OR user_id = %s)
     AND (
         table_name IN ({scopes})
+        OR table_name = '' AND group_name = ''
         OR table_name = '' AND group_name IN (
             SELECT group_name FROM {control}.audit_log
             WHERE group_name <> '' AND table_name IN ({scopes})

@@ -3,9 +3,9 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 from rich import box
@@ -17,6 +17,8 @@ from rich.text import Text
 from glueshift.text import counted as counted
 from glueshift.text import printable
 from glueshift_cli.wording import for_command
+
+T = TypeVar("T")
 
 
 def new_console() -> Console:
@@ -55,13 +57,35 @@ def print_table(console: Console, headers: Sequence[str], rows: Iterable[Sequenc
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
     """A bar on the terminal, and nothing in a log."""
-    columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    console = Console(stderr=True)
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with _bar(label) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def with_progress(
+    label: str, parts: Iterable[T], left: Callable[[T], int]
+) -> Generator[T, None, None]:
+    """For parts that are printed as they come. Each tells how much is left, counting itself."""
+    with _bar(label) as bar:
+        task, total = bar.add_task(label, total=None), 0
+        for part in parts:
+            total = max(total, left(part))
+            bar.update(task, completed=total - left(part), total=total)
+            if sys.stdout.isatty():
+                bar.live.stop()  # or the part would be printed over it
+            yield part
+            bar.start()
+
+
+def _bar(label: str) -> Progress:
+    console = Console(stderr=True)
+    return Progress(
+        *(label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()),
+        console=console,
+        transient=True,
+        redirect_stdout=False,  # it would go to the bar's terminal, and not to its file
+        disable=not console.is_terminal,
+    )
 
 
 def quoted(value: str) -> str:
@@ -95,6 +119,17 @@ def describe_where(where: Mapping[str, str | None]) -> str:
         f"any {column}" if value is None else f"{column} = {quoted(value)}"
         for column, value in where.items()
     )
+
+
+def describe_condition(rows: Mapping[str, Any]) -> str:
+    """The record types or combinations that a reader sees of one table."""
+    if values := rows["record_types"]:
+        return f"{rows['record_type_column']} is: {', '.join(map(quoted, values))}"
+    return " or ".join(f"({describe_where(where)})" for where in rows.get("combinations", ()))
+
+
+def describe_masks(masked: Mapping[str, str]) -> str:
+    return ", ".join(f"{column} ({mask})" for column, mask in masked.items())
 
 
 def holder_of(grant: Mapping[str, Any]) -> str:

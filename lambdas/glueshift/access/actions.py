@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Concatenate, ParamSpec
 
@@ -19,11 +19,13 @@ from glueshift.access import (
     reports,
     requests,
     uploads,
+    view_log,
 )
-from glueshift.access.model import CLOSE, REOPEN, Attribution, Selection, parse_scope, parse_time
+from glueshift.access.model import CLOSE, REOPEN, Attribution, Selection, parse_time
 from glueshift.access.origins import Origin
 from glueshift.access.store import Store
-from glueshift.access.stored import LATEST
+from glueshift.access.stored import EARLIEST, LATEST
+from glueshift.access.table_pages import read_place
 from glueshift.config import Config
 from glueshift.inputs import Section
 from glueshift.paging import capped, read_cursor
@@ -32,8 +34,6 @@ from glueshift.warehouse.connection import retrying
 
 P = ParamSpec("P")
 Reply = Mapping[str, object]  # one of those in replies.py
-
-_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def perform(event: object, config: Config, store: Store, request_id: str, seconds: int) -> Reply:
@@ -174,27 +174,29 @@ def _explain(payload: Section, run: _Runner) -> Reply:
 
 
 def _period(payload: Section, run: _Runner) -> Reply:
-    times = [payload.parsed("period", parse_time, text) for text in payload.texts("period")]
-    if len(times) != 2:
-        raise payload.error('period must be two times, like ["2027-01-01", "2027-04-01"].')
+    if len(times := payload.texts("period")) != 2:
+        raise payload.error('period must be two times, like ["2027-01-01", "2027-03-31"].')
+    start = payload.parsed("period", parse_time, times[0])
+    end = payload.parsed("period", period.parse_end, times[1])
     user = requests.read_name(payload, "user") if payload.has("user") else None
-    scope = payload.parsed("table", parse_scope) if payload.has("table") else None
-    place = payload.parsed("after", period.Place.parse) if payload.has("after") else period.Place()
-    return run.read(period.report, Selection(user, scope=scope), times[0], times[1], place)
+    selection = Selection(user, scope=requests.read_scope(payload))
+    return run.read(period.report, selection, start, end, read_place(payload))
 
 
 def _audit(payload: Section, run: _Runner) -> Reply:
     if payload.has("period"):
         return _period(payload, run)
-    cursor = read_cursor(payload)
     if payload.has("as_of"):
         at, table = payload.parsed("as_of", parse_time), payload.parsed("table", TableName.parse)
         user = requests.read_name(payload, "user") if payload.has("user") else None
-        return run.read(as_of.report, table, at, user, cursor)
-    selection = requests.read_selection(payload, scoped=True)
-    since = payload.parsed("since", parse_time) if payload.has("since") else _EARLIEST
+        return run.read(as_of.report, table, at, user, read_cursor(payload))
+    since = payload.parsed("since", parse_time) if payload.has("since") else EARLIEST
     until = payload.parsed("until", parse_time) if payload.has("until") else LATEST
-    return run.read(reports.audit, selection, since, until, cursor)
+    if payload.flag("views"):
+        selection = Selection(scope=requests.read_scope(payload))
+        return run.read(view_log.report, selection, since, until, read_place(payload))
+    selection = requests.read_selection(payload, scoped=True)
+    return run.read(reports.audit, selection, since, until, read_cursor(payload))
 
 
 _ACTIONS: dict[str, Callable[[Section, _Runner], Reply]] = {

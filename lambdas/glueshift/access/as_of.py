@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from glueshift.access import replies
-from glueshift.access.checks import rename_notes
 from glueshift.access.model import (
     Combination,
     Grant,
@@ -18,7 +17,7 @@ from glueshift.access.model import (
     spell_time,
 )
 from glueshift.access.replay import replay
-from glueshift.access.reports import cut_note, require_known, unknown_table_note
+from glueshift.access.reports import cut_note, history_notes, require_known, unknown_table_note
 from glueshift.access.store import Store
 from glueshift.access.visibility import (
     NO_VIEW,
@@ -74,12 +73,8 @@ def _past(store: Store, table: TableName, at: datetime, only_user: str | None) -
 
     notes = unknown_table_note(store, Scope(table.database, table)) if view is NO_VIEW else []
     notes += cut_note(chain)
-    if renames := rename_notes(held, users):
-        notes += [*renames, "Redshift does not tell when a user was renamed."]
-    notes += [
-        f"A later release logged {action!r}, which this answer leaves out."
-        for action in sorted({entry.action for entry in log if isinstance(entry, UnknownEntry)})
-    ]
+    unknown = {entry.action for entry in log if isinstance(entry, UnknownEntry)}
+    notes += history_notes(held, users, unknown)
     return _Past(chain, users, {user: held[user] for user in sorted(held)}, total, notes)
 
 

@@ -1,40 +1,31 @@
-"""`audit --period`: who could read what, and when. A page reads only the tables that it is on."""
+"""`audit --period`: who could read what, and when."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
-from itertools import accumulate, islice
-from typing import NamedTuple
+from datetime import date, datetime, timedelta
+from itertools import islice
 
-from glueshift.access.model import Group, Scope, Selection, User, Users, spell_time
+from glueshift.access.model import Group, Scope, Selection, User, Users, parse_time, spell_time
 from glueshift.access.replies import AccessJson, CauseJson, PeriodReply
+from glueshift.access.reports import history_notes, require_known, unknown_table_note
 from glueshift.access.store import Store
+from glueshift.access.stored import LATEST
 from glueshift.access.stretches import Readers, Stretch, Terms, Way
+from glueshift.access.table_pages import Place, page_at
 from glueshift.access.view_timeline import Timeline
 from glueshift.errors import InvalidInputError
-from glueshift.paging import fitting
 from glueshift.table_names import TableName
 
-# Tables are read together, up to this many of them or of their audit entries.
-_TABLES, _ENTRIES = 200, 10_000
 _KINDS = {"group": "group {}", "role": "role {}", "db_group": "Redshift group {}"}
 
 
-class Place(NamedTuple):
-    """Where a page starts."""
-
-    table: str = ""
-    reader: int = 0  # among the table's, in order
-    stretch: int = 0
-
-    @classmethod
-    def parse(cls, text: str) -> "Place":
-        with suppress(ValueError):
-            match json.loads(text):
-                case [str(table), int(reader), int(stretch)] if min(reader, stretch) >= 0:
-                    return cls(table, reader, stretch)
-        raise InvalidInputError(f"{text!r:.80} is not the `next` of an earlier reply.")
+def parse_end(text: str) -> datetime:
+    """A date alone is included whole, or a quarter would lose its last day."""
+    time = min(parse_time(text), LATEST)
+    try:
+        date.fromisoformat(text)
+    except ValueError:
+        return time
+    return time + timedelta(days=1)
 
 
 def report(
@@ -42,59 +33,49 @@ def report(
 ) -> PeriodReply:
     if start >= end:
         raise InvalidInputError(
-            f"The period ends at {spell_time(end)}, which is not after its start. Give FROM, then "
-            "TO. A date alone is its first moment, so a quarter is 2027-01-01 2027-04-01."
+            f"The period must end after its start, {spell_time(start)}. "
+            "Give FROM, then TO, like 2027-01-01 2027-03-31."
         )
     if start >= (end := min(end, store.now())):
         raise InvalidInputError(f"{spell_time(start)} is in the future. Give a past time, in UTC.")
     users = store.users()
     selection = users.by_id_too(selection)
-    listed, left = store.tables_ever(selection, end, place.table, _TABLES + 1)
-    sizes = accumulate(entries for _, entries in listed[:_TABLES])
-    tables = [name for name, _ in listed[: max(1, sum(size <= _ENTRIES for size in sizes))]]
-    places: list[Place] = []
+    if not place.table:
+        require_known(store, selection, users)
+    named: list[User] = []
+    unknown: set[str] = set()
 
-    def rows() -> Iterator[AccessJson]:
-        for its_place, table, stretch in _stretches(store, selection, tables, start, end, place):
-            places.append(its_place)
-            yield _access_json(table, stretch, users)
-        # A row that is read but not sent marks the next page, and so does the next table.
-        places.extend(Place(str(name)) for name, _ in listed[len(tables) :][:1])
+    def rows(tables: list[TableName]) -> Iterator[tuple[Place, AccessJson]]:
+        timeline = Timeline(store.connection, tables, end)
+        scopes = {Scope(t.database, one) for t in timeline.tables for one in (t, None)}
+        terms = Terms(store.history_of(selection, scopes, end))
+        unknown.update(terms.unknown)
+        for table in tables:
+            readers = Readers(timeline.chains(table, start, end), terms)
+            for its_place, stretch in _stretches(readers, str(table), place):
+                named.append(stretch.user)
+                yield its_place, _access_json(table, stretch, users)
 
-    found = rows()
-    page = fitting(found)
-    next(found, None)
-    more = places[len(page)] if len(places) > len(page) else None
+    page = page_at(store, selection, end, place, rows)
+    notes = history_notes(named, users, unknown)
+    if selection.scope and not page.tables_left:
+        notes += unknown_table_note(store, selection.scope)
     return {
         "from": spell_time(start),
         "until": spell_time(end),
-        "access": page,
-        "tables_left": left,
-        "next": json.dumps(more) if more else None,
-        "notes": [],
+        "access": page.rows,
+        "tables_left": page.tables_left,
+        "next": page.next,
+        "notes": notes,
     }
 
 
-def _stretches(
-    store: Store,
-    selection: Selection,
-    tables: list[TableName],
-    start: datetime,
-    end: datetime,
-    place: Place,
-) -> Iterator[tuple[Place, TableName, Stretch]]:
-    if not tables:
-        return
-    timeline = Timeline(store.connection, tables, end)
-    scopes = {Scope(t.database, one) for t in timeline.tables for one in (t, None)}
-    terms = Terms(store.history_of(selection, scopes, end))
-    for table in tables:
-        readers, name = Readers(timeline.chains(table, start, end), terms), str(table)
-        first = place if name == place.table else Place(name)
-        for reader, user in islice(enumerate(readers.users), first.reader, None):
-            skip = first.stretch if reader == first.reader else 0
-            for number, stretch in islice(enumerate(readers.stretches(user)), skip, None):
-                yield Place(name, reader, number), table, stretch
+def _stretches(readers: Readers, table: str, place: Place) -> Iterator[tuple[Place, Stretch]]:
+    first = place if table == place.table else Place(table)
+    for reader, user in islice(enumerate(readers.users), first.reader, None):
+        skip = first.row if reader == first.reader else 0
+        for number, stretch in islice(enumerate(readers.stretches(user)), skip, None):
+            yield Place(table, reader, number), stretch
 
 
 def _access_json(table: TableName, stretch: Stretch, users: Users) -> AccessJson:

@@ -156,6 +156,14 @@ class AccessJson(_Times, ReadableJson):
     renamed_to: str | None
 
 
+class ViewChangeJson(TypedDict):
+    time: str
+    table: str
+    change: str
+    columns: list[str]
+    detail: str | None
+
+
 class Noted(TypedDict):
     notes: list[str]
 
@@ -248,6 +256,10 @@ class AsOfReply(FilterJson, Paged, Noted):
 class PeriodReply(_Times, Paged, Noted):
     access: list[AccessJson]
     tables_left: int  # counting those of this page
+
+
+class ViewLogReply(Paged, Noted):
+    view_changes: list[ViewChangeJson]
 
 
 class ExplainReply(FilterJson, SightJson, MaskingJson, Noted):

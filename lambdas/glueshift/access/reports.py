@@ -3,6 +3,7 @@
 Each runs inside `Store.reading`, so it sees one state.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 
@@ -188,6 +189,17 @@ def _partial_unmask_notes(view: View, held: set[str | None]) -> list[str]:
 
 def cut_note(chain: Chain) -> list[str]:
     return [f"{chain.cut}. Grants there and above open nothing here."] if chain.cut else []
+
+
+def history_notes(readers: Iterable[User], users: Users, unknown: set[str]) -> list[str]:
+    """What a report on the past cannot know. `unknown` are the actions that it could not read."""
+    notes = rename_notes(readers, users)
+    if notes:
+        notes.append("Redshift does not tell when a user was renamed.")
+    return notes + [
+        f"A later release logged {action!r}, which this answer leaves out."
+        for action in sorted(unknown)
+    ]
 
 
 def _unlisted_note(child: TableName | Scope, ancestors: list[TableName]) -> list[str]:

@@ -86,8 +86,12 @@ def read_selection(payload: Section, *, scoped: bool) -> Selection:
     groups = _read_groups(payload)
     if len(groups) > 1:
         raise payload.error(holder_fault([group.kind for group in groups]))
-    scope = payload.parsed("table", parse_scope) if scoped and payload.has("table") else None
+    scope = read_scope(payload) if scoped else None
     return Selection(user, groups[0].stored if groups else None, scope)
+
+
+def read_scope(payload: Section) -> Scope | None:
+    return payload.parsed("table", parse_scope) if payload.has("table") else None
 
 
 def read_holder(payload: Section) -> HolderName:

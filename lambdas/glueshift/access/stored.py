@@ -42,6 +42,7 @@ from glueshift.warehouse.sql import (
     fill,
 )
 
+EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 # Later than any clock, for "as things stand".
 LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 

@@ -14,6 +14,7 @@ from glueshift.access.model import (
     Left,
     LoggedEntry,
     Revoked,
+    UnknownEntry,
     User,
 )
 from glueshift.access.replies import ReadableJson
@@ -45,6 +46,7 @@ class Terms:
     def __init__(self, log: Iterable[LoggedEntry]) -> None:
         self.grants: dict[str, list[Span[tuple[Grant, LoggedEntry]]]] = defaultdict(list)
         self.members: dict[Group, dict[User, list[Span[LoggedEntry]]]] = defaultdict(dict)
+        self.unknown: set[str] = set()  # the actions of a later release
         standing: dict[Hashable, LoggedEntry] = {}
         for logged in log:
             entry = logged.entry
@@ -54,6 +56,8 @@ class Terms:
                     self._add(earlier, logged.time)
                 if isinstance(entry, Granted | Joined):
                     standing[key] = logged
+            elif isinstance(entry, UnknownEntry):
+                self.unknown.add(entry.action)
         for logged in standing.values():
             self._add(logged, LATEST)
 

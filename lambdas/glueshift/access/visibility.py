@@ -43,6 +43,7 @@ class ViewFault(StrEnum):
     CLOSED = "the table is closed"
     GONE = "the table is gone"
     CLOSED_BY_COMMAND = "the table is closed by `glueshift close`, until `glueshift reopen`"
+    CLOSED_BY_DELETION = "the table is closed by the deletion of the stack"
     CLOSED_BY_DEPLOY = (
         "the table is closed by a deploy that could not lock its view, until the reader's "
         "transaction ends and the view obeys the new rules"

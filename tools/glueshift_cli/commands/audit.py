@@ -2,29 +2,33 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
 
 import click
 
 from glueshift_cli.files.spreadsheet import print_csv
 from glueshift_cli.options import holder_filters, json_option, with_remote
 from glueshift_cli.output import (
+    describe_condition,
     describe_grant,
-    describe_where,
+    describe_masks,
     new_console,
     print_json,
     print_table,
-    quoted,
     rows_of,
     say,
     say_notes,
     warn,
 )
+from glueshift_cli.period import print_period
 from glueshift_cli.remote import Json, Remote
 
 _ENTRY = (
     *("change", "time", "action", "user", "group", "table", "all_rows", "record_type"),
     *("record_type_column", "expires_at", "reason", "claimed_actor", "request_id"),
 )
+_VIEW_CHANGE = ("time", "table", "change", "columns", "detail")
 _READER = ("user", "all_rows", "record_type", "record_type_column", "group", "granted_on")
 # These come last, and a table for the terminal leaves out those that are empty.
 _LATER = ("role", "db_group", "everyone", "where")
@@ -38,7 +42,12 @@ _MASKING = ("unmask", "masked", "unmasked")
 @json_option
 @with_remote
 def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
-    """Show what a user gets from a table and through which grants, or why they get nothing."""
+    """Show what a user gets from a table and through which grants, or why they get nothing.
+
+    \b
+    Example:
+      glueshift explain ana retail.orders
+    """
     reply = remote.permissions({"action": "explain", "user": user, "table": table})
     if as_json:
         print_json(reply)
@@ -50,7 +59,7 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
     if reply["columns"]:
         say(f"Columns: {', '.join(reply['columns'])}")
     if masked := reply.get("masked"):
-        say(f"Masked: {_masks(masked)}")
+        say(f"Masked: {describe_masks(masked)}")
     if unmasked := reply.get("unmasked"):
         say(f"In clear by an unmask: {', '.join(unmasked)}")
     for grant in reply["grants"]:
@@ -66,23 +75,62 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--as-of", metavar="TIME", help="Who could see what of --table at this time.")
-@click.option("--table", metavar="DB.TABLE")
-@click.option("--user")
-@click.option("--group")
+@click.option(
+    "--period",
+    nargs=2,
+    metavar="FROM TO",
+    help="Who could read what between these times. A TO that is a date includes that day.",
+)
+@click.option("--as-of", metavar="TIME", help="Who could read what of --table at this time.")
+@click.option("--views", is_flag=True, help="List changes to columns, masks, filters and closures.")
+@click.option("--table", metavar="DB.TABLE", help="Only this table, or 'DB.*' for a database.")
+@click.option("--user", help="Only this user's.")
+@click.option("--group", help="Only this Glueshift group's.")
 @holder_filters
 @click.option("--since", metavar="TIME", help="Like 2027-03-31 or 2027-03-31T17:00:00Z.")
-@click.option("--until", metavar="TIME")
+@click.option("--until", metavar="TIME", help="A date alone is its first moment, in UTC.")
 @click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @json_option
 @with_remote
-def audit(remote: Remote, form: str, as_csv: bool, as_json: bool, **filters: str | None) -> None:
-    """Show the history of changes to access, or who could see a table at a past time."""
+def audit(remote: Remote, form: str, as_csv: bool, as_json: bool, **options: Any) -> None:
+    """Show who could read what in the past, or the log of changes.
+
+    \b
+    Examples:
+      glueshift audit --period 2027-01-01 2027-03-31 --csv > q1.csv
+      glueshift audit --as-of 2027-02-14T09:00:00Z --table retail.orders
+      glueshift audit --user ana --since 2027-01-01
+      glueshift audit --views --table retail.orders
+    """
     form = "json" if as_json else "csv" if as_csv else form
-    past = filters["as_of"] is not None
-    others = any(filters[key] for key in filters.keys() - {"as_of", "table", "user"})
-    if past and (others or not filters["table"]):
+    given = {key: value for key, value in options.items() if value not in (None, False)}
+    if "period" in given:
+        if given.keys() - {"period", "user", "table"}:
+            raise click.UsageError("--period takes no other filter than --user and --table.")
+        print_period(remote, form, given)
+    elif "views" in given:
+        if given.keys() - {"views", "table", "since", "until"}:
+            raise click.UsageError("--views takes only --table, --since and --until as filters.")
+        _print_view_changes(remote, form, given)
+    else:
+        _print_log_or_readers(remote, form, given)
+
+
+def _print_view_changes(remote: Remote, form: str, filters: Json) -> None:
+    reply = remote.collect("view_changes", action="audit", **filters)
+    changes = reply["view_changes"]
+    changes.sort(key=lambda change: datetime.fromisoformat(change["time"]))
+    if form == "json":
+        print_json(reply)
+        return
+    _print(form, _VIEW_CHANGE, (), [c | {"columns": ", ".join(c["columns"])} for c in changes])
+    say_notes(reply, warn)
+
+
+def _print_log_or_readers(remote: Remote, form: str, filters: Json) -> None:
+    past = "as_of" in filters
+    if past and (filters.keys() - {"as_of", "table", "user"} or not filters.get("table")):
         raise click.UsageError("--as-of needs --table, and takes no other filter than --user.")
     reply = remote.collect("readers" if past else "entries", action="audit", **filters)
     if form == "json":
@@ -109,21 +157,11 @@ def _sight(reply: Json) -> Iterator[str]:
     if reply["all_rows"]:
         yield f"{sees} all rows of {reply['view']}."
         return
-    if condition := _condition(reply):
+    if condition := describe_condition(reply):
         yield f"{sees} the rows of {reply['view']} where {condition}"
     for above in reply.get("inherited", ()):
-        which = "." if above["all_rows"] else f" where {_condition(above)}"
+        which = "." if above["all_rows"] else f" where {describe_condition(above)}"
         yield f"{sees} the rows of {reply['view']} that belong to a row of {above['table']}{which}"
-
-
-def _condition(rows: Json) -> str:
-    if values := rows["record_types"]:
-        return f"{rows['record_type_column']} is: {', '.join(map(quoted, values))}"
-    return " or ".join(f"({describe_where(where)})" for where in rows.get("combinations", ()))
-
-
-def _masks(masked: Json) -> str:
-    return ", ".join(f"{column} ({mask})" for column, mask in masked.items())
 
 
 def _following(follows: Json, verb: str) -> str:
@@ -161,7 +199,7 @@ def _reader_rows(reply: Json) -> list[Json]:
         _on_this_table(grant)
         | {"user": reader["user"], "dropped": reader["dropped"], "granted_on": grant["table"]}
         | {
-            "masked": _masks(reader.get("masked", {})),
+            "masked": describe_masks(reader.get("masked", {})),
             "unmasked": ", ".join(reader.get("unmasked", ())),
         }
         for reader in reply["readers"]

@@ -5,6 +5,7 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -45,9 +46,10 @@ _AGREED_LETTERS = frozenset(
 def print_csv(
     headers: Sequence[str], rows: Iterable[Sequence[str]], output: Path | None = None
 ) -> None:
-    """UTF-8 whatever the locale. `read_cell` undoes the escaping."""
+    """UTF-8 whatever the locale. `read_cell` undoes the escaping. No headers, no header line."""
     spell = printable if output is None and sys.stdout.isatty() else str
-    lines = (",".join(_quote(spell(_escape(c))) for c in row) for row in chain([headers], rows))
+    cell = cache(lambda value: _quote(spell(_escape(value))))  # most values repeat
+    lines = (",".join(map(cell, row)) for row in chain([headers] if headers else [], rows))
     data = "".join(f"{line}\n" for line in lines).encode(errors="backslashreplace")
     if output is None:
         sys.stdout.flush()

@@ -1,0 +1,134 @@
+"""Prints `audit --period` a page at a time, so that a report of any length fits in memory."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+import click
+
+from glueshift.errors import GlueshiftError
+from glueshift_cli.files.spreadsheet import print_csv
+from glueshift_cli.output import (
+    counted,
+    describe_condition,
+    describe_masks,
+    new_console,
+    print_table,
+    say,
+    warn,
+    with_progress,
+)
+from glueshift_cli.remote import Json, Remote
+
+_TABLE = ("user", "table", "from", "until", "sees", "via")
+_CSV = (
+    *("user", "table", "from", "until", "via", "rows", "columns", "masked", "unmasked"),
+    *("reason", "claimed_actor", "changes", "dropped", "renamed_to", "period_from", "period_until"),
+)
+
+
+def print_period(remote: Remote, form: str, filters: Json) -> None:
+    bounds: Json = {}
+    notes: dict[str, None] = {}
+    printed = 0
+    pages = _pages(remote, {"action": "audit", **filters})
+    try:
+        with closing(with_progress("Tables", pages, lambda page: page["tables_left"])) as shown:
+            for page in shown:
+                first, bounds = not bounds, {key: page[key] for key in ("from", "until")}
+                if form == "json" and first:
+                    click.echo(json.dumps(bounds).removesuffix("}") + ', "access": [', nl=False)
+                if form == "csv" and first:
+                    print_csv(_CSV, [])
+                if page["access"]:
+                    _PRINT[form](page, printed)
+                printed += len(page["access"])
+                notes |= dict.fromkeys(page["notes"])
+    except (GlueshiftError, OSError, KeyboardInterrupt) as error:
+        if not bounds or isinstance(error, BrokenPipeError):
+            raise
+        # JSON is left open, so that no program takes it for a whole report.
+        raise GlueshiftError(
+            f"The output is incomplete: it stops after {counted(printed, 'row')}. Discard it, and "
+            f"run the command again. {str(error) or 'It was interrupted.'}"
+        ) from error
+    if form == "json":
+        click.echo(f'\n], "notes": {json.dumps(list(notes))}}}')
+        return
+    tell = say if form == "table" else warn
+    tell(f"{counted(printed, 'row')} for the period from {bounds['from']} up to {bounds['until']}.")
+    for note in notes:
+        warn(f"Note: {note}")
+
+
+def _pages(remote: Remote, payload: Json) -> Iterator[Json]:
+    """The first reply fixes the end of a period that reaches into the future."""
+    yield (page := remote.permissions(payload))
+    payload = payload | {"period": [page["from"], page["until"]]}
+    while after := page["next"]:
+        yield (page := remote.permissions(payload | {"after": after}))
+
+
+def _print_json(page: Json, printed: int) -> None:
+    lines = ",\n".join(map(json.dumps, page["access"]))
+    click.echo(f"{',' if printed else ''}\n{lines}", nl=False)
+
+
+def _print_csv(page: Json, _printed: int) -> None:
+    print_csv((), ((*_cells(row), page["from"], page["until"]) for row in page["access"]))
+
+
+def _print_table(page: Json, _printed: int) -> None:
+    rows = (
+        (r["user"], r["table"], _minute(r["from"]), _minute(r["until"]), _sees(r), r["via"])
+        for r in page["access"]
+    )
+    print_table(new_console(), _TABLE, rows)
+
+
+_PRINT: dict[str, Callable[[Json, int], None]] = {
+    "json": _print_json,
+    "csv": _print_csv,
+    "table": _print_table,
+}
+
+
+def _cells(row: Json) -> tuple[str, ...]:
+    return (
+        *(row[key] for key in ("user", "table", "from", "until", "via")),
+        _rows(row),
+        ", ".join(row["columns"]),
+        describe_masks(row["masked"]),
+        ", ".join(row["unmasked"]),
+        row["reason"] or "",
+        row["claimed_actor"] or "",
+        "; ".join(map(_change, row["changes"])),
+        "true" if row["dropped"] else "",
+        row["renamed_to"] or "",
+    )
+
+
+def _change(change: Json) -> str:
+    actor = f" by {change['claimed_actor']}" if change["claimed_actor"] else ""
+    reason = f" ({change['reason']})" if change["reason"] else ""
+    return f"change {change['change']}: {change['action']} at {change['time']}{actor}{reason}"
+
+
+def _rows(row: Json) -> str:
+    if row["all_rows"]:
+        return "all rows"
+    inherited = (
+        f"rows that belong to a row of {above['table']}"
+        + ("" if above["all_rows"] else f" where {describe_condition(above)}")
+        for above in row["inherited"]
+    )
+    return "; ".join(filter(None, [describe_condition(row), *inherited]))
+
+
+def _sees(row: Json) -> str:
+    masking = (f"{', '.join(row[key])} {key}" for key in ("masked", "unmasked") if row[key])
+    return "; ".join([_rows(row), *masking])
+
+
+def _minute(time: str) -> str:
+    return time[:16].replace("T", " ")
