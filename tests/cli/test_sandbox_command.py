@@ -135,13 +135,17 @@ def use(env, folder):
 def test_the_demo_prints_the_rows_that_each_reader_got():
     demo = subprocess.run([*GLUESHIFT, "demo"], capture_output=True, text=True, check=True)
     steps = [" ".join(step.split()) for step in demo.stdout.split("\n\n")]
-    ana, bo = steps[2].split("bo>")
-    assert ana.endswith("1 EU 120 2026-01-01 3 EU 45 2026-01-01 ")
-    assert bo.endswith("day 2 US 80 2026-01-01")
+    assert steps[2].endswith("id region email 2 US ***@example.com")
     assert steps[3].count("permission denied") == 2
-    assert steps[5].endswith("6 US 60 web 2026-01-03")
-    assert steps[6].endswith("(no rows)")
-    assert steps[7].endswith("does not exist")
-    assert "4111" not in demo.stdout
+    assert steps[4].endswith("2 US c2@example.com")
+    assert "degraded" in steps[5]
+    assert steps[5].endswith("4 EU ***@example.net")
+    assert steps[6].endswith("4 EU ***@example.net web")
+    assert steps[7].endswith("(no rows)")
+    assert steps[8].endswith("does not exist")
+    assert "000-00" not in demo.stdout
     readme = (Path(__file__).parents[2] / "README.md").read_text()
-    assert readme.split("```text\n")[1].split("```")[0] in demo.stdout
+    rule = readme.split("```toml\n")[1].split("```")[0]
+    rows = readme.split("\nana> ")[1].split("```")[0].split("\n", 1)[1]
+    assert rule in demo.stdout
+    assert f"ana> SELECT * FROM secure_sales.orders ORDER BY id\n{rows}bo> " in demo.stdout

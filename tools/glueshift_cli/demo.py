@@ -1,6 +1,7 @@
 """`glueshift demo`: the life of a table. Every row that it prints is read by a real query."""
 
 import io
+from dataclasses import replace
 from typing import Any
 
 import psycopg
@@ -8,31 +9,44 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from rich.console import Console
 
-from glueshift.config import parse_config
+from glueshift.config import Config, parse_config
+from glueshift.config.lock import Lock
 from glueshift.errors import GlueshiftError
+from glueshift.table_names import TableName
 from glueshift_cli.output import print_table
 from glueshift_cli.remote import Remote
 from glueshift_sandbox.sandbox import Sandbox
 from glueshift_sandbox.serve import running
+from glueshift_sandbox.stacks import Stacks
 
-CONFIG = """\
+SYNC = """\
 [sync]
 databases = ["sales"]
 delete_grace = "0s"
-
+review = true
+"""
+RULE = """\
 [[tables]]
 match = "sales.orders"
 record_type_column = "region"
-exclude_columns = ["card"]
+exclude_columns = ["ssn"]
+masks = { email = "email" }
 """
-COLUMNS = {"id": "bigint", "region": "string", "amount": "bigint", "card": "string"}
+COLUMNS = {"id": "bigint", "region": "string", "email": "string", "ssn": "string"}
+TEXT = "varchar(16383)"
+APPROVED = {"id": "bigint", "region": TEXT, "email": TEXT}
 QUERY = "SELECT * FROM secure_sales.orders ORDER BY id"
 
 
 def run_demo(console: Console) -> None:
     console.print("Starting a sandbox: moto for AWS, PostgreSQL for Redshift, the real handlers.")
-    with running(parse_config(CONFIG)) as sandbox:
+    with running(_approving(APPROVED)) as sandbox:
         Story(sandbox, console).tell()
+
+
+def _approving(columns: dict[str, str]) -> Config:
+    lock = Lock.of({TableName.parse("sales.orders"): columns})
+    return replace(parse_config(SYNC + RULE), lock=lock)
 
 
 class Story:
@@ -42,6 +56,7 @@ class Story:
         self.glue = sandbox.client("glue")
         self.remote = Remote("glueshift", sandbox.session)
         self.columns = dict(COLUMNS)
+        self.files = 0
         self.step = 0
 
     def tell(self) -> None:
@@ -50,13 +65,15 @@ class Story:
         with self.sandbox.redshift.connect() as admin:
             admin.execute("CREATE USER ana PASSWORD DISABLE; CREATE USER bo PASSWORD DISABLE")
 
-        self.heading("Parquet lands in S3, and sales.orders appears in Glue")
-        self.glue.create_table(DatabaseName="sales", TableInput=self.definition())
+        self.heading("Parquet lands in S3, and sales.orders appears in Glue. This is its rule")
+        self.console.print(RULE, end="")
         self.land(
-            "2026-01-01", [(1, "EU", 120, "4111"), (2, "US", 80, "5500"), (3, "EU", 45, "3400")]
+            (1, "EU", "c1@example.com", "000-00-0001"),
+            (2, "US", "c2@example.com", "000-00-0002"),
+            (3, "EU", "c3@example.org", "000-00-0003"),
         )
 
-        self.heading("ana is granted region EU, and bo US; the card column is excluded")
+        self.heading("ana is granted region EU, and bo US. email is masked, and ssn is left out")
         self.change("grant", "ana", record_types=["EU"])
         self.change("grant", "bo", record_types=["US"])
         self.read("ana")
@@ -66,17 +83,21 @@ class Story:
         self.read("ana", "SELECT * FROM glueshift_ext_sales.orders")
         self.read("ana", "SELECT * FROM glueshift.grants")
 
-        self.heading("A partition arrives")
-        self.land("2026-01-02", [(4, "US", 300, "6011"), (5, "EU", 15, "3528")])
-        self.read("ana")
-
-        self.heading("A column arrives")
-        self.columns["channel"] = "string"
-        self.glue.update_table(DatabaseName="sales", TableInput=self.definition())
-        self.land("2026-01-03", [(6, "US", 60, "3056", "web")])
+        self.heading("bo is allowed to see email in clear")
+        self.change("grant", "bo", unmask=["email"])
         self.read("bo")
 
-        self.heading("bo's grant is revoked")
+        self.heading("A row arrives with a new column. The row shows, and the column is held")
+        self.columns["channel"] = "string"
+        self.land((4, "EU", "c4@example.net", "000-00-0004", "web"), expected="degraded")
+        self.read("ana")
+
+        self.heading("The column is approved, and that is deployed")
+        Stacks(self.sandbox).deploy(_approving(APPROVED | {"channel": TEXT}))
+        self.wait()
+        self.read("ana")
+
+        self.heading("bo's grants are revoked")
         self.change("revoke", "bo")
         self.read("bo")
 
@@ -90,36 +111,33 @@ class Story:
         self.console.print(f"\n{self.step}. {text}", style="bold")
 
     def definition(self) -> dict[str, Any]:
-        keys = [{"Name": "day", "Type": "date"}]
-        return {"Name": "orders", "PartitionKeys": keys, "StorageDescriptor": self.storage("")}
-
-    def storage(self, folder: str) -> dict[str, Any]:
         parquet = "org.apache.hadoop.hive.ql.io.parquet"
-        return {
+        storage = {
             "Columns": [{"Name": name, "Type": kind} for name, kind in self.columns.items()],
-            "Location": f"s3://lake/orders/{folder}",
+            "Location": "s3://lake/orders/",
             "InputFormat": f"{parquet}.MapredParquetInputFormat",
             "SerdeInfo": {"SerializationLibrary": f"{parquet}.serde.ParquetHiveSerDe"},
         }
+        return {"Name": "orders", "StorageDescriptor": storage}
 
-    def land(self, day: str, rows: list[tuple[object, ...]]) -> None:
+    def land(self, *rows: tuple[object, ...], expected: str = "ready") -> None:
         file = io.BytesIO()
         records = [dict(zip(self.columns, row, strict=True)) for row in rows]
         pq.write_table(pa.Table.from_pylist(records), file)
         self.sandbox.client("s3").put_object(
-            Bucket="lake", Key=f"orders/day={day}/0.parquet", Body=file.getvalue()
+            Bucket="lake", Key=f"orders/{self.files}.parquet", Body=file.getvalue()
         )
-        partition = {"Values": [day], "StorageDescriptor": self.storage(f"day={day}/")}
-        self.glue.create_partition(
-            DatabaseName="sales", TableName="orders", PartitionInput=partition
-        )
-        self.wait()
+        announce = self.glue.update_table if self.files else self.glue.create_table
+        announce(DatabaseName="sales", TableInput=self.definition())
+        self.files += 1
+        self.wait(expected)
 
-    def wait(self) -> None:
+    def wait(self, expected: str = "ready") -> None:
         for table in self.remote.wait()["tables"]:
-            if table["state"] != "ready":
-                raise GlueshiftError(f"The demo's table is {table['state']}. {table['reason']}")
-            self.console.print(f"{table['view']} is ready")
+            state = f"{table['view']} is {table['state']}. {table['reason'] or ''}".strip()
+            if table["state"] != expected:
+                raise GlueshiftError(f"The demo cannot go on: {state}")
+            self.console.print(state)
 
     def change(self, action: str, user: str, **more: object) -> None:
         self.remote.permissions({"action": action, "user": user, "table": "sales.orders", **more})
