@@ -21,7 +21,7 @@ COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 START = "glueshift sandbox --config"
 END = "-- exit status "
 VARYING = {
-    "TIME": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[.\d]*(Z|\+00:00)?",
+    "TIME": r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[.\d]+)?(Z|\+00:00)?",
     "AGE": r"\b\d+[sm]( ago)?\b",
     "LOG": r"\S+/functions\.log",
 }
