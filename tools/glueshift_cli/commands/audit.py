@@ -89,7 +89,13 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
 @holder_filters
 @click.option("--since", metavar="TIME", help="Like 2027-03-31 or 2027-03-31T17:00:00Z.")
 @click.option("--until", metavar="TIME", help="A date alone is its first moment, in UTC.")
-@click.option("--format", "form", type=click.Choice(["table", "csv", "json"]), default="table")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "json"]),
+    default="table",
+    help="How to print it.",
+)
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @json_option
 @with_remote
