@@ -65,10 +65,8 @@ def explain(remote: Remote, user: str, table: str, as_json: bool) -> None:
     for grant in reply["grants"]:
         through = f" through {grant['through']}" if grant.get("through") else ""
         say(f"Grant{through}: {describe_grant(grant)}")
-    said = {f"A grant is {g['status']}: {g['why']}." for g in reply["grants"] if g.get("why")}
-    for why in reply["why_empty"]:
-        if why not in said:
-            say(why)
+    for why in _further_reasons(reply):
+        say(why)
     if reply["superuser"]:
         say(f"{user} is a superuser, and can read the copy directly whatever the grants say.")
     say_notes(reply)
@@ -168,6 +166,12 @@ def _sight(reply: Json) -> Iterator[str]:
     for above in reply.get("inherited", ()):
         which = "." if above["all_rows"] else f" where {describe_condition(above)}"
         yield f"{sees} the rows of {reply['view']} that belong to a row of {above['table']}{which}"
+
+
+def _further_reasons(reply: Json) -> list[str]:
+    """Why the user gets nothing, less what the line of a grant has said."""
+    said = {f"A grant is {g['status']}: {g['why']}." for g in reply["grants"] if g.get("why")}
+    return [why for why in reply["why_empty"] if why not in said]
 
 
 def _following(follows: Json, verb: str) -> str:
