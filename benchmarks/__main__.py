@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks import access, access_growth, counts, idle, imports, release, sync
+from benchmarks import access, access_growth, counts, idle, imports, period, release, sync
 from glueshift_sandbox.sandbox import Sandbox
 from tests.world import Clock
 
@@ -41,6 +41,7 @@ def main(chosen: list[str]) -> None:
             "calls": access_growth.large_calls(sandbox),
             "plan": access_growth.a_plan(sandbox),
             "past": access_growth.a_past_report(sandbox),
+            "period": period.a_period(sandbox),
             "query": access.a_readers_query(sandbox),
             "revoke": access.a_revoke(sandbox),
             "imports": imports.cold_imports(sandbox.folder / "bundle"),

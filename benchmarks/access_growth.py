@@ -14,7 +14,7 @@ from glueshift_sandbox.sandbox import Sandbox
 from tests.access.rows_fetched import fill, grant_to_others, rows_fetched
 
 _ON_ORDERS = {"user": "ana", "table": "sales.orders"}
-_VIEWS = """
+VIEWS = """
 INSERT INTO glueshift_history.view_changes
     (changed_at, table_name, status, record_type_column, part, column_names, offered_keys, masks)
 SELECT
@@ -29,7 +29,7 @@ def _values(prefix: str, count: int) -> list[str]:
     return [f"{prefix}{number}" for number in range(count)]
 
 
-def _prepare(world: Any, readers: int = 0) -> None:
+def prepare(world: Any, readers: int = 0) -> None:
     world.deploy()
     world.create()
     world.users("ana", "bo")
@@ -64,14 +64,14 @@ def large_calls(sandbox: Sandbox) -> Iterator[Figure]:
         return alone
 
     def grant_on_database(count: int) -> Alone:
-        fill(world, _VIEWS.format(first=1 if count == 1000 else 2001, last=2 * count))
+        fill(world, VIEWS.format(first=1 if count == 1000 else 2001, last=2 * count))
         grant = {"action": "grant", "group": f"team{count}", "table": "sales.*"}
         alone = _run(world, grant | {"record_types": _values("r", count)})
         assert [one["status"] for one in alone.replies[-1]["remaining"]] == ["active"] * count
         return alone
 
     with fresh(sandbox) as world:
-        _prepare(world)
+        prepare(world)
         yield _tenfold("Revoking absent record types beside as many held: {}", 500, revoke_absent)
         yield _tenfold(
             "Granting record types on `DB.*`, with twice as many tables: {}",
@@ -79,7 +79,7 @@ def large_calls(sandbox: Sandbox) -> Iterator[Figure]:
             grant_on_database,
         )
     with fresh(sandbox) as world:
-        _prepare(world)
+        prepare(world)
         grant_to_others(world, 1, 20)
         few = rows_fetched(world)
         grant_to_others(world, 21, 200_000)
@@ -109,7 +109,7 @@ def a_plan(sandbox: Sandbox) -> Iterator[Figure]:
         return alone
 
     with fresh(sandbox) as world:
-        _prepare(world, readers=5000)
+        prepare(world, readers=5000)
         yield _tenfold("`grants plan`, every page: rows, {}", MAX_ROWS // 10, plan)
         yield _revoke_during(
             world,
@@ -129,7 +129,7 @@ def a_past_report(sandbox: Sandbox) -> Iterator[Figure]:
         return alone
 
     with fresh(sandbox) as world:
-        _prepare(world, readers=1000)
+        prepare(world, readers=1000)
         world.ask("grant", group="team", table="sales.orders", record_types=_values("r", 400))
         yield _tenfold("`audit --as-of`, a group with 400 record types: members, {}", 100, report)
         yield _revoke_during(world, "the larger of those reports", as_of())

@@ -17,7 +17,7 @@ context = SimpleNamespace(
     get_remaining_time_in_millis=lambda: 900_000,
 )
 seconds, replies, listed = [], [], []
-long_lists = ("changes", "readers")
+long_lists = ("changes", "readers", "access")
 for line in sys.stdin:
     event, start = json.loads(line), time.perf_counter()
     reply, count = handler(event, context), 0

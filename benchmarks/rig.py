@@ -68,7 +68,7 @@ class Alone:
     seconds: list[float]
     megabytes: float
     replies: list[Any]
-    listed: list[int]  # the changes or readers in each reply, which are left out of it
+    listed: list[int]  # the changes, readers or access in each reply, which are left out of it
 
 
 def run_alone(world: Any, handler: str, events: list[Any], *, pages: bool = False) -> Alone:

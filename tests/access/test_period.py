@@ -1,7 +1,13 @@
 """Who could read what over a period."""
 
+from datetime import datetime
+
+import pytest
+
 from glueshift import paging
+from glueshift.errors import InvalidInputError
 from glueshift.text import iso_time
+from tests.access.rows_fetched import fill
 
 
 def period(world, start, **more):
@@ -39,3 +45,25 @@ def test_access_that_came_and_went_is_listed_with_how_it_came(orders, monkeypatc
     assert rows[0]["until"] == rows[1]["from"]
     assert rows[2]["until"] == rows[4]["until"] != rows[3]["from"]
     assert [r["user"] for r in period(orders, start, user="bo", table="sales.*")] == ["bo", "bo"]
+
+
+def test_a_date_alone_ends_the_period_with_that_day(orders):
+    def until(*period):
+        return datetime.fromisoformat(orders.ask("audit", period=list(period))["until"]).ctime()
+
+    assert until("2020-01-01", "2020-03-31") == "Wed Apr  1 00:00:00 2020"
+    assert until("2020-03-31", "2020-03-31") == "Wed Apr  1 00:00:00 2020"
+    assert until("2020-01-01", "2020-03-31T00:00") == "Tue Mar 31 00:00:00 2020"
+    assert len(orders.ask("audit", period=["2020-01-01", "9999-12-31"])["access"]) == 2
+    with pytest.raises(InvalidInputError, match="must end after its start"):
+        until("2020-03-31", "2020-01-01")
+
+
+def test_notes_name_a_renamed_user_and_what_a_later_release_logged(orders):
+    orders.sql("ALTER USER ana RENAME TO anne")
+    orders.ask("close", table="sales.orders")
+    fill(orders, "UPDATE glueshift.audit_log SET action = 'suspend' WHERE action = 'close'")
+    reply = orders.ask("audit", period=["2020-01-01", "2999-01-01"], user="anne")
+    assert [(row["user"], row["renamed_to"]) for row in reply["access"]] == [("ana", "anne")]
+    assert "'ana' was renamed to 'anne'" in reply["notes"][0]
+    assert "A later release logged 'suspend'" in reply["notes"][-1]

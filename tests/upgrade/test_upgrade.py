@@ -140,6 +140,32 @@ def test_an_upgrade_and_a_rollback_keep_rows_and_history_and_load_nothing(releas
     assert world.rows("cy") == []
 
 
+def test_a_period_is_reported_from_the_history_that_the_release_wrote(released):
+    released.deploy()
+    released.create()
+    released.users("ana", "leaver")
+    released.grant("ana", "EU", reason="EU desk")
+    released.ask("grant", group="team", table="sales.*", record_types=["US"])
+    released.ask("group_add", group="team", users=["leaver"], reason="Cover", actor="lead")
+    released.ask("offboard", user="leaver")
+    released.deploy(BY_REGION + 'exclude_columns = ["amount"]')
+    released.upgrade()
+
+    rows = released.ask("audit", period=["2020-01-01", "2999-01-01"])["access"]
+    assert [(r["user"], r["via"], r["record_types"], r["columns"], r["reason"]) for r in rows] == [
+        ("ana", "direct", ["EU"], ["id", "region", "amount"], "EU desk"),
+        ("ana", "direct", ["EU"], ["id", "region"], "EU desk"),
+        ("leaver", "group team", ["US"], ["id", "region", "amount"], "Cover"),
+    ]
+    assert rows[2]["until"] == released.ask("audit")["entries"][-1]["time"]
+    last = released.ask("audit", views=True)["view_changes"][-1]
+    assert (last["change"], last["columns"], last["time"]) == (
+        "hidden",
+        ["amount"],
+        rows[1]["from"],
+    )
+
+
 def test_min_refresh_interval_still_holds_after_an_upgrade(released):
     released.deploy(sync='min_refresh_interval = "6h"')
     released.create(PartitionKeys=[{"Name": "day", "Type": "string"}], rows=None)

@@ -4,7 +4,7 @@ It lives in the memory of a warm function. A page that reaches another instance,
 works everything out again and is only slower.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,7 +15,7 @@ _KEPT_SECONDS = 60  # Redshift's users can change with no change of ours
 
 class Carry:
     def __init__(self) -> None:
-        self._found: dict[int, Any] = {}  # at most one
+        self._found: dict[Hashable, Any] = {}  # at most one
         self._awaited: object = None  # the payload that asks for the next page
         self._until = 0.0
 
@@ -31,10 +31,10 @@ class Carry:
             self._found.clear()
         return reply
 
-    def of(self, change_id: int, work_out: Callable[[], T]) -> T:
-        """What the page before found as of this change, or else `work_out`'s answer."""
-        if change_id not in self._found:
+    def of(self, key: Hashable, work_out: Callable[[], T]) -> T:
+        """What the page before found under this key, or else `work_out`'s answer."""
+        if key not in self._found:
             self._found.clear()
-            self._found[change_id] = work_out()
-        found: T = self._found[change_id]
+            self._found[key] = work_out()
+        found: T = self._found[key]
         return found

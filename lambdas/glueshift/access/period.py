@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from itertools import islice
 
 from glueshift.access.model import Group, Scope, Selection, User, Users, parse_time, spell_time
@@ -16,6 +17,7 @@ from glueshift.errors import InvalidInputError
 from glueshift.table_names import TableName
 
 _KINDS = {"group": "group {}", "role": "role {}", "db_group": "Redshift group {}"}
+_spell_time = lru_cache(1024)(spell_time)  # many rows share few times
 
 
 def parse_end(text: str) -> datetime:
@@ -46,13 +48,10 @@ def report(
     unknown: set[str] = set()
 
     def rows(tables: list[TableName]) -> Iterator[tuple[Place, AccessJson]]:
-        timeline = Timeline(store.connection, tables, end)
-        scopes = {Scope(t.database, one) for t in timeline.tables for one in (t, None)}
-        terms = Terms(store.history_of(selection, scopes, end))
-        unknown.update(terms.unknown)
+        past = store.carry.of((end, *tables), lambda: _Past(store, selection, tables, start, end))
+        unknown.update(past.terms.unknown)
         for table in tables:
-            readers = Readers(timeline.chains(table, start, end), terms)
-            for its_place, stretch in _stretches(readers, str(table), place):
+            for its_place, stretch in _stretches(past.readers(table), str(table), place):
                 named.append(stretch.user)
                 yield its_place, _access_json(table, stretch, users)
 
@@ -70,6 +69,25 @@ def report(
     }
 
 
+class _Past:
+    """Of the tables of a page. It is carried on, since one table may fill many pages."""
+
+    def __init__(
+        self,
+        store: Store,
+        asked: Selection,
+        tables: list[TableName],
+        start: datetime,
+        end: datetime,
+    ) -> None:
+        timeline = Timeline(store.connection, tables, end)
+        scopes = {Scope(t.database, one) for t in timeline.tables for one in (t, None)}
+        self.terms = terms = Terms(store.history_of(asked, scopes, end))
+        self.readers = lru_cache(1)(
+            lambda table: Readers(timeline.chains(table, start, end), terms)
+        )
+
+
 def _stretches(readers: Readers, table: str, place: Place) -> Iterator[tuple[Place, Stretch]]:
     first = place if table == place.table else Place(table)
     for reader, user in islice(enumerate(readers.users), first.reader, None):
@@ -82,7 +100,7 @@ def _access_json(table: TableName, stretch: Stretch, users: Users) -> AccessJson
     causes: list[CauseJson] = [
         {
             "change": number,
-            "time": spell_time(logged.time),
+            "time": _spell_time(logged.time),
             "action": logged.entry.action,
             "reason": logged.by.reason or None,
             "claimed_actor": logged.by.claimed_actor or None,
@@ -94,8 +112,8 @@ def _access_json(table: TableName, stretch: Stretch, users: Users) -> AccessJson
     return {
         "user": stretch.user.name,
         "table": str(table),
-        "from": spell_time(stretch.start),
-        "until": spell_time(stretch.end),
+        "from": _spell_time(stretch.start),
+        "until": _spell_time(stretch.end),
         "via": "; ".join(sorted(map(_spell, stretch.ways))),
         **stretch.readable,
         "reason": latest["reason"],

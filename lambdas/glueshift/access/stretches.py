@@ -19,9 +19,11 @@ from glueshift.access.model import (
 )
 from glueshift.access.replies import ReadableJson
 from glueshift.access.spans import Span, overlay
-from glueshift.access.stored import LATEST
+from glueshift.access.stored import EARLIEST, LATEST
 from glueshift.access.visibility import Chain, Status
 from glueshift.table_names import TableName
+
+_MOST_SEEN = 10_000  # bounds the memory of a table whose readers all differ
 
 
 class Way(NamedTuple):
@@ -87,28 +89,22 @@ class Readers:
     """Of one table, given the states that its view and its ancestors' went through."""
 
     def __init__(self, chains: Sequence[Span[Chain]], terms: Terms) -> None:
-        self._held: dict[User, list[Span[_Held]]] = defaultdict(list)
+        self._members = terms.members
+        self._holdings: dict[Holder, list[Span[_Holding]]] = defaultdict(list)
+        for holder, holding in _holdings(chains, terms):
+            self._holdings[holder].append(holding)
+        self._groups: dict[User, list[Group]] = defaultdict(list)
+        for group in (holder for holder in self._holdings if isinstance(holder, Group)):
+            for user in terms.members.get(group, ()):
+                self._groups[user].append(group)
+        own = (holder for holder in self._holdings if isinstance(holder, User))
+        self.users = sorted({*own, *self._groups})  # some may never have had access
         self._seen: dict[frozenset[int], tuple[ReadableJson, tuple[Way, ...]] | None] = {}
-        for holder, (start, end, holding) in _holdings(chains, terms):
-            if isinstance(holder, User):
-                self._held[holder].append(Span(start, end, (holding, None)))
-                continue
-            for user, memberships in terms.members.get(holder, {}).items():
-                self._held[user] += [
-                    Span(max(start, joined), min(end, left), (holding, entry))
-                    for joined, left, entry in memberships
-                    if joined < end and left > start
-                ]
-
-    @property
-    def users(self) -> list[User]:
-        return sorted(user for user, held in self._held.items() if held)
 
     def stretches(self, user: User) -> list[Stretch]:
         """A new one starts whenever the rows, the columns or the ways to them change."""
         found: list[Stretch] = []
-        spans = self._held[user]
-        for start, end, held in overlay(spans, min(span.start for span in spans), LATEST):
+        for start, end, held in overlay(self._held(user), EARLIEST, LATEST):
             if not (seen := self._see([holding for holding, _ in held])):
                 continue
             causes = {joining.change_id: joining for _, joining in held if joining}
@@ -121,9 +117,20 @@ class Readers:
                 found.append(Stretch(user, start, end, *seen, causes))
         return found
 
+    def _held(self, user: User) -> Iterator[Span[_Held]]:
+        for start, end, holding in self._holdings.get(user, ()):
+            yield Span(start, end, (holding, None))
+        for group in self._groups.get(user, ()):
+            for joined, left, entry in self._members[group][user]:
+                for start, end, holding in self._holdings[group]:
+                    if joined < end and left > start:
+                        yield Span(max(start, joined), min(end, left), (holding, entry))
+
     def _see(self, holdings: list[_Holding]) -> tuple[ReadableJson, tuple[Way, ...]] | None:
         """Worked out once for all the users who hold the same, as a group's members do."""
         if (key := frozenset(holding.number for holding in holdings)) not in self._seen:
+            if len(self._seen) >= _MOST_SEEN:
+                self._seen.clear()
             chain, active = holdings[0].chain, [one for it in holdings for one in it.active]
             ways = {Way(grant.holder, its.through) for grant, its in active if not grant.unmask}
             readable: ReadableJson = {
