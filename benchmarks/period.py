@@ -33,12 +33,9 @@ def a_period(sandbox: Sandbox, rows: int = 1_000_000) -> Iterator[Figure]:
         world.ask("group_add", group="team", users=[f"reader{n}" for n in range(_READERS)])
         world.ask("grant", group="team", table="sales.*", record_types=["EU"], reason="EU desk")
         fill(world, VIEWS.format(first=2, last=tables // 10))
-        before, _ = _export(rows // 10)
+        before, _, _ = _measure(world, rows // 10)
         fill(world, VIEWS.format(first=tables // 10 + 1, last=tables))
-        with ThreadPoolExecutor(1) as pool:  # on another core, so that it adds no time
-            memory = pool.submit(_functions_memory, world, rows)
-            after, command = _export(rows)
-        function = memory.result()
+        after, command, function = _measure(world, rows)
     yield Figure(
         f"`audit --period --csv`: rows, {rows:,} against {rows // 10:,}",
         f"{after / before:.1f} times ({after:.1f} s; {before:.1f} s); "
@@ -46,6 +43,13 @@ def a_period(sandbox: Sandbox, rows: int = 1_000_000) -> Iterator[Figure]:
         "at most 12 times, under 256 MB in each",
         after / before <= 12 and max(function, command) < 256,
     )
+
+
+def _measure(world: Any, rows: int) -> tuple[float, float, float]:
+    """The function's memory needs a report in a process of its own, which runs on another core."""
+    with ThreadPoolExecutor(1) as pool:
+        memory = pool.submit(_functions_memory, world, rows)
+        return *_export(rows), memory.result()
 
 
 def _export(rows: int) -> tuple[float, float]:
