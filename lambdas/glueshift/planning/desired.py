@@ -222,7 +222,7 @@ def _obstacle(
     if unusable := source.unusable or _why_unusable(source, fields, policy):
         return Hold(State.SKIPPED, unusable, closed=fault is not None)
     if waiting and not rules.approved:
-        return Hold(State.SKIPPED, awaiting_approval(source, waiting, rules), True, waiting)
+        return Hold(State.SKIPPED, awaiting_approval(waiting, rules), True, waiting)
     if fault:
         return Hold(State.FAILED, fault, True, waiting)
     for key, names in ("exclude_columns", policy.must_exclude), ("masks", policy.must_mask):

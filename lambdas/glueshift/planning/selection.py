@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -28,7 +27,7 @@ def select(fields: list[Field], source: SourceTable, rules: Restrictions) -> Sel
         return Selection(shown, (), notes, allowed.idle)
     held = {field.key for field in waiting}
     shown, notes = _shown([f for f in fields if f.key not in held], replace(rules, idle=False))
-    return Selection(shown, waiting, [*notes, awaiting_approval(source, waiting, rules)], False)
+    return Selection(shown, waiting, [*notes, awaiting_approval(waiting, rules)], False)
 
 
 def field_ids_line(ids: Mapping[str, int]) -> str:
@@ -42,8 +41,8 @@ def field_ids_line(ids: Mapping[str, int]) -> str:
     return f"field_ids = {{ {', '.join(f'{key(label)} = {n}' for label, n in ids.items())} }}"
 
 
-def awaiting_approval(source: SourceTable, waiting: Sequence[Field], rules: Restrictions) -> str:
-    remedy = f"Run `glueshift approve {shlex.quote(str(source.name))}`, and deploy."
+def awaiting_approval(waiting: Sequence[Field], rules: Restrictions) -> str:
+    remedy = "Run `glueshift review`, then `glueshift approve` what may show, and deploy."
     if not rules.approved:
         return f"It waits for review, so nothing of it is published. {remedy}"
     labels = [repr(field.label) for field in waiting]

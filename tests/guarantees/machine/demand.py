@@ -59,6 +59,7 @@ def _refresh(h):
     """As `glueshift sync` does. It may find the tables in any state, so it is only counted."""
     if h.pick([True, True, False]):
         before = len(h.world.copies())
-        h.world.sweep(*map(str, h.tables), settle=False, eager=True)
+        present = (str(table) for table in h.tables if table.contents)
+        h.world.sweep(*present, settle=False, eager=True)
         h.drain()
         h.counts["copies dropped with their last grant"] += len(h.world.copies()) < before

@@ -193,8 +193,8 @@ def offboard(remote: Remote, user: str, reason: str, as_json: bool) -> None:
     reply = remote.change({"action": "offboard", "user": user}, reason)
     lines = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
     lines += [f"Removed from group {name}" for name in reply["groups"]]
-    lines += [f"Removed from {mirrored_holder(one)}" for one in reply.get("mirrored", ())]
-    lines += ["Removed the reader role"] * reply["role_removed"]
+    lines += [f"Ended their access through {mirrored_holder(one)}" for one in reply.get("mirrored", ())]
+    lines += ["Took away the reader role, which let them query the views"] * reply["role_removed"]
     report_change(reply, as_json, lines or ["Nothing to remove."])
 
 

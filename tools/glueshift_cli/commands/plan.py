@@ -198,7 +198,7 @@ def _print_sizes(sizes: list[int | None]) -> None:
     if unknown := len(sizes) - len(known):
         parts.append(f"{counted(unknown, 'table')} of unknown size")
     if parts:
-        say(f"To copy, by the catalog's figures: {', and '.join(parts)}.")
+        say(f"Would load into Redshift, by the catalog's sizes: {', and '.join(parts)}.")
 
 
 def _print_for_readers(differences: list[Difference], unfiltered: list[str]) -> None:
