@@ -20,7 +20,7 @@ from glueshift_cli.output import (
 )
 from glueshift_cli.remote import Json, Remote
 
-_TABLE = ("user", "table", "from", "until", "sees", "via")
+_TABLE = ("user", "table", "from", "until", "columns", "sees", "via")
 _CSV = (
     *("user", "table", "from", "until", "via", "rows", "columns", "masked", "unmasked"),
     *("reason", "claimed_actor", "changes", "dropped", "renamed_to", "period_from", "period_until"),
@@ -79,11 +79,7 @@ def _print_csv(page: Json, _printed: int) -> None:
 
 
 def _print_table(page: Json, _printed: int) -> None:
-    rows = (
-        (r["user"], r["table"], _minute(r["from"]), _minute(r["until"]), _sees(r), r["via"])
-        for r in page["access"]
-    )
-    print_table(new_console(), _TABLE, rows)
+    print_table(new_console(), _TABLE, map(_line, page["access"]))
 
 
 _PRINT: dict[str, Callable[[Json, int], None]] = {
@@ -91,6 +87,11 @@ _PRINT: dict[str, Callable[[Json, int], None]] = {
     "csv": _print_csv,
     "table": _print_table,
 }
+
+
+def _line(row: Json) -> tuple[object, ...]:
+    times = _minute(row["from"]), _minute(row["until"])
+    return row["user"], row["table"], *times, len(row["columns"]), _sees(row), row["via"]
 
 
 def _cells(row: Json) -> tuple[str, ...]:
