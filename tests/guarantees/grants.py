@@ -83,7 +83,8 @@ class Grants:
     def grant(self, key, expiry=None):
         """With no expiry given, one that is there stays."""
         self.expiries[key] = expiry or self.expiries.get(key, FOREVER)
-        self._admit(key[0])
+        if not unmasked([key[2]]):
+            self._admit(key[0])
 
     def revoke(self, holder, table, chosen=lambda conditions: True):
         keys = [k for k in self.expiries if holder.covers(k[0]) and k[1] == table and chosen(k[2])]
@@ -94,7 +95,7 @@ class Grants:
         self._admit(user)
 
     def _admit(self, holder):
-        """A user who is given something joins everyone at once, under their present name."""
+        """A user who is given rows or a group joins everyone at once, under their present name."""
         if isinstance(holder, User):
             self.members[EVERYONE][holder] = FOREVER
             self.departed.discard(holder.login)
