@@ -146,7 +146,7 @@ def _apply(read: _ReadList, payload: Section, run: _Runner) -> Reply:
     reply = run.write(bulk.apply, compare, listed, allow_mass_revoke)
     if listed.upload_id:
         # Only now, since a repeat of the transaction needs it. One left behind goes after a day.
-        run.store.afterwards(lambda: run.store.discard_uploads(listed.upload_id))
+        run.store.afterwards(lambda: uploads.discard(run.store, listed.upload_id))
     return reply
 
 

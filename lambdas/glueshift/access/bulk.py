@@ -195,7 +195,7 @@ def check_length(store: Store, listed: Listing) -> None:
 
 def upload(store: Store, _by: Attribution, upload_id: str, part: int, data: str) -> dict[str, str]:
     uploads.check_room(store, upload_id, data)  # again: another part may have come in between
-    store.add_upload_part(upload_id, part, data)
+    uploads.add_part(store, upload_id, part, data)
     return {}
 
 

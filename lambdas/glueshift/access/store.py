@@ -43,14 +43,7 @@ from glueshift.errors import GlueshiftError, TransientError
 from glueshift.masks import UNMASK
 from glueshift.table_names import TableName
 from glueshift.warehouse.connection import Connection, retrying
-from glueshift.warehouse.sql import (
-    Sql,
-    comma,
-    fill,
-    identifier,
-    literal,
-    placeholders,
-)
+from glueshift.warehouse.sql import Sql, comma, fill, identifier, literal, placeholders
 
 T = TypeVar("T")
 
@@ -58,8 +51,6 @@ _ATTEMPTS = 8
 _AFTERWARDS_SECONDS = 5
 _PARAMETERS = 32_767  # the most that the protocol allows in a statement
 _NAMES = 50_000  # in one GRANT, which may be 16 MB long
-_PIECE = 60_000  # a VARCHAR holds 65,535 bytes
-_UPLOADS_KEPT = timedelta(days=1)
 # Each statement, in order, and the actions that it copies from the audit log.
 _APPLIED_BY = {
     "delete_logged_grants": {Granted.action, Revoked.action},
@@ -206,7 +197,7 @@ class Store:
         return {(Group.from_stored(name), of_rows): n for name, of_rows, n in counts}
 
     def logged_names(self, kind: str) -> set[str]:
-        """Every user, group or table that the audit log names."""
+        """Every user, or every group, that the audit log names."""
         rows = self.connection.run("logged_names", column=identifier(f"{kind}_name"))
         return {name for (name,) in rows}
 
@@ -297,7 +288,7 @@ class Store:
         # Functions' clocks differ a little, and history must not run backwards.
         time = max(self.now(), last_time + timedelta(microseconds=1))
         stamp = (last_id + 1, naive(time), by.request_id, by.claimed_actor, by.reason)
-        self._insert("append_audit", ((*stamp, e.action, *entry_columns(e)) for e in change))
+        self.insert("append_audit", ((*stamp, e.action, *entry_columns(e)) for e in change))
         actions = {entry.action for entry in change}
         for template, applied in _APPLIED_BY.items():
             if actions & applied:
@@ -306,7 +297,9 @@ class Store:
 
     def confer_role(self, users: Iterable[str]) -> None:
         named = set(users)
-        for batch in _batches(sorted(named and named - self.role_holders()), _NAMES):
+        lacking = sorted(named - self.role_holders()) if named else []
+        for start in range(0, len(lacking), _NAMES):
+            batch = lacking[start : start + _NAMES]
             self.connection.run("confer_role", users=comma(map(identifier, batch)))
 
     def withdraw_role(self, user: str) -> bool:
@@ -314,23 +307,8 @@ class Store:
             self.connection.run("withdraw_role", user=identifier(user))
         return held
 
-    def add_upload_part(self, upload_id: str, part: int, data: str) -> None:
-        self.discard_uploads(None)
-        pieces = enumerate(data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
-        now = naive(self.now())
-        self._insert("store_upload", ((upload_id, part, n, text, now) for n, text in pieces))
-
-    def upload_size(self, upload_id: str) -> int:
-        return int(self.connection.run("upload_size", upload_id)[0][0])
-
-    def upload(self, upload_id: str) -> str:
-        return "".join(text for *_, text in self.connection.run("read_upload", upload_id))
-
-    def discard_uploads(self, upload_id: str | None) -> None:
-        """This one, and any that were abandoned."""
-        self.connection.run("discard_uploads", upload_id or "", naive(self.now() - _UPLOADS_KEPT))
-
-    def _insert(self, template: str, rows: Iterable[Sequence[object]]) -> None:
+    def insert(self, template: str, rows: Iterable[Sequence[object]]) -> None:
+        """In as few statements as their parameters fit in."""
         rest = iter(rows)
         for first in rest:
             batch = [first, *islice(rest, _PARAMETERS // len(first) - 1)]
@@ -353,9 +331,3 @@ def _parameters(selection: Selection) -> tuple[object, ...]:
 
 def _window(page: range) -> dict[str, Sql]:
     return {"limit": Sql(str(len(page))), "offset": Sql(str(page.start))}
-
-
-def _batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while batch := list(islice(iterator, size)):
-        yield batch

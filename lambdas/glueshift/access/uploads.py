@@ -8,8 +8,10 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from datetime import timedelta
 
 from glueshift.access.store import Store
+from glueshift.access.stored import naive
 from glueshift.errors import InvalidInputError
 
 PART_CHARACTERS = 4_000_000
@@ -19,6 +21,8 @@ MAX_CHARACTERS = 64_000_000
 MAX_UNPACKED_BYTES = 256_000_000
 MAX_LINE_BYTES = 32_000  # twice the longest row, with every character escaped
 _DEPTHS = {"where": 2, "any": 1}
+_PIECE = 60_000  # a VARCHAR holds 65,535 bytes
+_KEPT = timedelta(days=1)
 
 
 def pack(rows: Iterable[Mapping[str, object]]) -> list[str]:
@@ -27,8 +31,21 @@ def pack(rows: Iterable[Mapping[str, object]]) -> list[str]:
     return [text[start : start + PART_CHARACTERS] for start in range(0, len(text), PART_CHARACTERS)]
 
 
+def add_part(store: Store, upload_id: str, part: int, data: str) -> None:
+    discard(store, None)
+    pieces = enumerate(data[start : start + _PIECE] for start in range(0, len(data), _PIECE))
+    now = naive(store.now())
+    store.insert("store_upload", ((upload_id, part, n, text, now) for n, text in pieces))
+
+
+def discard(store: Store, upload_id: str | None) -> None:
+    """This one, and any that were abandoned."""
+    store.connection.run("discard_uploads", upload_id or "", naive(store.now() - _KEPT))
+
+
 def check_room(store: Store, upload_id: str, part: str) -> None:
-    _check_size(store.upload_size(upload_id) + len(part), MAX_CHARACTERS)
+    ((stored,),) = store.connection.run("upload_size", upload_id)
+    _check_size(int(stored) + len(part), MAX_CHARACTERS)
 
 
 def _check_size(size: int, limit: int) -> None:
@@ -49,7 +66,7 @@ def unpack(store: Store, upload_id: str) -> Iterator[object]:
 
 def lines(store: Store, upload_id: str) -> Iterator[bytes]:
     """gzip's checksum makes a missing or repeated part an error, never a shorter list."""
-    text = store.upload(upload_id)
+    text = "".join(piece for *_, piece in store.connection.run("read_upload", upload_id))
     if not text:
         raise InvalidInputError(f"There is no upload {upload_id!r}. Send its parts again.")
     try:
