@@ -232,6 +232,9 @@ SELECT table_name, action, changed_at FROM ({timed_log}) AS logged
 WHERE changed_at <= %s AND action IN ('close', 'reopen')
 ORDER BY change_id;
 
+-- name: closed_at
+SELECT 1 FROM {control}.closures WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);
+
 -- name: closed_by_deploy_at
 SELECT table_name FROM {history}.deploy_closures
 WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);

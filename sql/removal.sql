@@ -1,6 +1,3 @@
--- name: closed_at
-SELECT 1 FROM {control}.closures WHERE closed_at <= %s AND (reopened_at IS NULL OR reopened_at > %s);
-
 -- name: our_schemas
 SELECT CAST(nspname AS TEXT)
 FROM pg_namespace

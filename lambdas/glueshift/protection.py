@@ -137,7 +137,7 @@ class Restrictions:
         return [former for former in renamed.former if tuple(map(original, former)) != path]
 
     def _approves(self, label: str, kind: str) -> bool:
-        """A view's type is not always the catalog's, so `planning/review.py` looks more closely."""
+        """A view's type is not always the catalog's, so `planning/selection.py` looks closer."""
         if self.approved is None or label not in self.approved:
             return self.approved is None
         return label in self.recast or family(kind) == family(self.approved[label])

@@ -1,6 +1,5 @@
 """What waits for approval, by the catalog, the rules and the lock file. It needs no deployment."""
 
-import difflib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -20,6 +19,7 @@ from glueshift.planning.fields import Field, fields_of, why_omitted
 from glueshift.planning.renames import follow
 from glueshift.planning.selection import field_ids_line
 from glueshift.table_names import TableName
+from glueshift.text import nearest
 from glueshift_cli.marks import Marks, Protected
 
 _READERS = 8
@@ -143,7 +143,7 @@ def _type(field: Field) -> str:
 def _refusal(source: SourceTable, label: str) -> str:
     fields = {field.label: field for field in fields_of(source)}
     if label not in fields:
-        close = "".join(f" Is it {c!r}?" for c in difflib.get_close_matches(label, fields, 1))
+        close = "".join(f" Is it {c!r}?" for c in nearest(label, fields))
         return f"{source.name} has no column {label!r}.{close} `glueshift review` lists what waits."
     if why := why_omitted(fields[label]):
         return f"{label!r} of {source.name} cannot be published ({why})."

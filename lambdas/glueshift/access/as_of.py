@@ -19,11 +19,7 @@ from glueshift.access.model import (
 from glueshift.access.replay import replay
 from glueshift.access.reports import cut_note, history_notes, require_known, unknown_table_note
 from glueshift.access.store import Store
-from glueshift.access.visibility import (
-    NO_VIEW,
-    Chain,
-    status_json,
-)
+from glueshift.access.visibility import NO_VIEW, Chain, status_json
 from glueshift.errors import InvalidInputError
 from glueshift.paging import Cursor, fitting, next_cursor, piece
 from glueshift.table_names import TableName

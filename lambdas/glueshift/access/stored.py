@@ -36,11 +36,7 @@ from glueshift.masks import UNMASK
 from glueshift.object_names import Names
 from glueshift.row_filter import RowFilter, combination_key
 from glueshift.table_names import TableName
-from glueshift.warehouse.sql import (
-    Sql,
-    deployment_parts,
-    fill,
-)
+from glueshift.warehouse.sql import Sql, deployment_parts, fill
 
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 # Later than any clock, for "as things stand".

@@ -1,1 +1,1 @@
-"""The Glue Data Catalog: what should exist."""
+"""Glue, S3 Tables and Iceberg REST catalogs: what should exist."""

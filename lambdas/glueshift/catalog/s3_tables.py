@@ -63,9 +63,8 @@ class BucketTables:
                 "The table bucket has it, but Glue's s3tablescatalog does not. "
                 "Turn on the bucket's integration with AWS analytics services."
             )
-        lineage = table.lineage or Lineage(
-            None, {}, frozenset()
-        )  # it is Iceberg, whatever Glue says
+        # It is Iceberg, whatever Glue says.
+        lineage = table.lineage or Lineage(None, {}, frozenset())
         table = table._replace(
             glue_database=link, version=pointer, data_version=pointer, lineage=lineage
         )

@@ -1,4 +1,4 @@
-"""`glueshift.toml`, the only thing that sets policy."""
+"""`glueshift.toml` and its lock file, which alone set policy."""
 
 from glueshift.config.reading import load_config, load_rules, parse_config
 from glueshift.config.settings import Config

@@ -8,19 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from glueshift.config.copying import ALWAYS, read_copy, read_max_source_size
-from glueshift.config.deploy import (
-    read_alarms,
-    read_lake,
-    read_network,
-    read_redshift,
-)
+from glueshift.config.deploy import read_alarms, read_lake, read_network, read_redshift
 from glueshift.config.encoding import UNDECODED, text_lines
 from glueshift.config.lock import Lock, lock_beside, read_lock
-from glueshift.config.policy import (
-    MATERIALIZED_VIEW,
-    TABLE,
-    read_rule,
-)
+from glueshift.config.policy import MATERIALIZED_VIEW, TABLE, read_rule
 from glueshift.config.settings import Config, Sync
 from glueshift.config.sources import read_rest_catalog, read_s3_tables
 from glueshift.errors import InvalidInputError

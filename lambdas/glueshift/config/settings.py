@@ -6,19 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from glueshift.config.copying import ALWAYS, WHEN_GRANTED
-from glueshift.config.deploy import (
-    Alarms,
-    Lake,
-    Network,
-    Redshift,
-)
+from glueshift.config.deploy import Alarms, Lake, Network, Redshift
 from glueshift.config.lock import Lock
-from glueshift.config.policy import (
-    Policy,
-    Rule,
-    inherit,
-    merge,
-)
+from glueshift.config.policy import Policy, Rule, inherit, merge
 from glueshift.config.rule_index import RuleIndex
 from glueshift.config.sources import Namespace, Source
 from glueshift.config.working_names import hudi_readings_of, is_scratch, originals_of

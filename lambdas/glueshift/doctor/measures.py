@@ -5,10 +5,7 @@ from dataclasses import replace
 
 from glueshift.config.policy import MATERIALIZED_VIEW
 from glueshift.doctor.findings import Finding
-from glueshift.doctor.probe import (
-    TYPED_COLUMNS,
-    Probe,
-)
+from glueshift.doctor.probe import TYPED_COLUMNS, Probe
 from glueshift.doctor.verdicts import Assumption
 from glueshift.planning.desired import Serve
 from glueshift.protection import Restrictions

@@ -14,9 +14,9 @@ class Memory(NamedTuple):
     uuid: str | None = None
     created: float | None = None
     names: frozenset[Naming] = frozenset()  # of fields that are hidden, renamed or the record type
-    # What grants name, and the field that they are compared with. Under another name the same
-    # field meets other grants.
-    compared: frozenset[tuple[str, int]] = frozenset()  # the fields that decide who sees a row
+    # The fields that decide who sees a row, each under the name that grants give it. Under another
+    # name the same field meets other grants.
+    compared: frozenset[tuple[str, int]] = frozenset()
     waived: frozenset[Naming] = frozenset()  # given up before there was a memory, and harmless
 
     def is_of(self, source: SourceTable) -> bool:

@@ -4,9 +4,7 @@ from glueshift.object_names import CopyName
 from glueshift.planning.comment import ViewComment
 from glueshift.planning.existing import Column, Existing, View
 from glueshift.planning.memory import Memory
-from glueshift.planning.steps import (
-    Publish,
-)
+from glueshift.planning.steps import Publish
 from glueshift.protection import Restrictions
 from glueshift.table_names import TableName
 

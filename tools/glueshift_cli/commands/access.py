@@ -15,12 +15,7 @@ from glueshift_cli.options import (
     reason_option,
     with_remote,
 )
-from glueshift_cli.output import (
-    describe_grant,
-    holder_of,
-    report_change,
-    warn,
-)
+from glueshift_cli.output import describe_grant, holder_of, report_change, warn
 from glueshift_cli.remote import Json, Remote
 
 _HOLDER_FLAGS = {
@@ -193,7 +188,9 @@ def offboard(remote: Remote, user: str, reason: str, as_json: bool) -> None:
     reply = remote.change({"action": "offboard", "user": user}, reason)
     lines = [f"Revoked: {describe_grant(one)}" for one in reply["removed"]]
     lines += [f"Removed from group {name}" for name in reply["groups"]]
-    lines += [f"Ended their access through {mirrored_holder(one)}" for one in reply.get("mirrored", ())]
+    lines += [
+        f"Ended their access through {mirrored_holder(one)}" for one in reply.get("mirrored", ())
+    ]
     lines += ["Took away the reader role, which let them query the views"] * reply["role_removed"]
     report_change(reply, as_json, lines or ["Nothing to remove."])
 
