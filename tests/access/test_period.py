@@ -67,3 +67,14 @@ def test_notes_name_a_renamed_user_and_what_a_later_release_logged(orders):
     assert [(row["user"], row["renamed_to"]) for row in reply["access"]] == [("ana", "anne")]
     assert "'ana' was renamed to 'anne'" in reply["notes"][0]
     assert "A later release logged 'suspend'" in reply["notes"][-1]
+
+
+def test_a_reader_who_appears_between_two_pages_doubles_no_row(orders, monkeypatch):
+    """As when a grant was still committing while the first page was read."""
+    monkeypatch.setattr(paging, "PAGE_ROWS", 1)
+    ever = ["2020-01-01", "2999-01-01"]
+    first = orders.ask("audit", period=ever)
+    orders.sql("CREATE USER abe PASSWORD DISABLE")
+    orders.grant("abe", "EU")
+    second = orders.ask("audit", period=ever, after=first["next"])
+    assert [row["user"] for row in first["access"] + second["access"]] == ["ana", "bo"]

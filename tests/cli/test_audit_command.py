@@ -74,6 +74,19 @@ def test_a_typo_never_reads_as_no_access(orders, cli):
     for form in (EVER, ("audit", "--views")):
         assert "Did you mean 'sales.orders'?" in cli(*form, "--table", "sales.order").stderr
         assert "--table" in cli(*form, "--group", "team", status=2).stderr
+    swapped = cli("audit", "--views", "--since", "2027-03-31", "--until", "2020-01-01", status=2)
+    assert "must end after its start" in swapped.stderr
+
+
+def test_a_dropped_user_does_not_pass_for_their_namesake(orders, cli):
+    orders.sql("DROP USER bo")
+    orders.sql("CREATE USER bo PASSWORD DISABLE")
+    orders.grant("bo", "EU")
+    lines = cli(*EVER, "--user", "bo").stdout.splitlines()[1:3]
+    assert [("(dropped)" in line, "all rows" in line) for line in lines] == [
+        (True, True),
+        (False, False),
+    ]
 
 
 def test_the_bar_stays_on_the_terminal_and_the_report_goes_to_its_file(orders):

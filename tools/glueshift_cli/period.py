@@ -91,7 +91,8 @@ _PRINT: dict[str, Callable[[Json, int], None]] = {
 
 def _line(row: Json) -> tuple[object, ...]:
     times = _minute(row["from"]), _minute(row["until"])
-    return row["user"], row["table"], *times, len(row["columns"]), _sees(row), row["via"]
+    user = f"{row['user']} (dropped)" if row["dropped"] else row["user"]
+    return user, row["table"], *times, len(row["columns"]), _sees(row), row["via"]
 
 
 def _cells(row: Json) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """`audit --period`: who could read what, and when."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from functools import lru_cache
@@ -90,10 +91,11 @@ class _Past:
 
 def _stretches(readers: Readers, table: str, place: Place) -> Iterator[tuple[Place, Stretch]]:
     first = place if table == place.table else Place(table)
-    for reader, user in islice(enumerate(readers.users), first.reader, None):
-        skip = first.row if reader == first.reader else 0
+    reader = User(first.user, first.user_id)
+    for user in readers.users[bisect_left(readers.users, reader) :]:
+        skip = first.row if user == reader else 0
         for number, stretch in islice(enumerate(readers.stretches(user)), skip, None):
-            yield Place(table, reader, number), stretch
+            yield Place(table, user.name, user.id, number), stretch
 
 
 def _access_json(table: TableName, stretch: Stretch, users: Users) -> AccessJson:

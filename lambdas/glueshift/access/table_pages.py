@@ -24,15 +24,16 @@ class Place(NamedTuple):
     """Where a page starts."""
 
     table: str = ""
-    reader: int = 0  # among the table's, in order
+    user: str = ""  # not a position: a change that commits late can add a reader before them
+    user_id: int = 0
     row: int = 0
 
     @classmethod
     def parse(cls, text: str) -> "Place":
         with suppress(ValueError):
             match json.loads(text):
-                case [str(table), int(reader), int(row)] if min(reader, row) >= 0:
-                    return cls(table, reader, row)
+                case [str(table), str(user), int(user_id), int(row)] if row >= 0:
+                    return cls(table, user, user_id, row)
         raise InvalidInputError(f"{text!r:.80} is not the `next` of an earlier reply.")
 
 

@@ -13,6 +13,7 @@ from glueshift.access.stored import EARLIEST, LATEST
 from glueshift.access.table_pages import Place, page_at
 from glueshift.access.view_timeline import Timeline
 from glueshift.access.visibility import View, ViewFault
+from glueshift.errors import InvalidInputError
 from glueshift.protection import CLOSED, Protection
 from glueshift.row_filter import RowFilter
 from glueshift.table_names import TableName
@@ -32,6 +33,10 @@ def report(
     store: Store, selection: Selection, since: datetime, until: datetime, place: Place
 ) -> ViewLogReply:
     """Table by table, oldest first."""
+    if since > until:
+        raise InvalidInputError(
+            f"The log must end after its start, {spell_time(since)}. Swap the two times."
+        )
 
     def rows(tables: list[TableName]) -> Iterator[tuple[Place, ViewChangeJson]]:
         timeline = Timeline(store.connection, tables, until)
