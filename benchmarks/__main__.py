@@ -58,7 +58,7 @@ def main(chosen: list[str]) -> None:
                     f"| {figure.measure} | {figure.measured} | {figure.target} | {met} |",
                     flush=True,
                 )
-    if not chosen:
+    if {"backfill", "idle", "grants"}.issubset(chosen or parts):
         draw(growth)
 
 

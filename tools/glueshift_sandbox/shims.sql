@@ -189,7 +189,8 @@ SELECT
     END AS definition
 FROM pg_class AS c
 JOIN pg_namespace AS n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('v', 'm');
+-- Only those over the lake: PostgreSQL's own clients, such as dbt, take what is here for a view.
+WHERE c.relkind = 'v' OR (c.relkind = 'm' AND pg_get_viewdef(c.oid) ~ 'lake_[0-9a-f]{24}');
 
 -- r_DB_COLLATION.html. The setting changes the answer, and no comparison.
 CREATE FUNCTION pg_catalog.db_collation() RETURNS text STABLE LANGUAGE sql
