@@ -19,8 +19,9 @@ def stack():
     return synthesize(EXAMPLE.replace("# emails", "emails"))
 
 
-def mirroring(interval):
-    return synthesize(f'{EXAMPLE}\n[access]\nrole_sync_interval = "{interval}"\n')
+def mirroring(interval, text=EXAMPLE):
+    key = "role_sync_interval"
+    return synthesize(text.replace(f'# {key} = "15m"', f'{key} = "{interval}"'))
 
 
 def alarms(stack):
@@ -132,7 +133,7 @@ def test_roles_are_synced_and_watched_only_with_an_interval(stack):
 
 
 def test_every_alarm_names_its_entry_in_the_runbook():
-    stack = mirroring("24h")
+    stack = mirroring("24h", EXAMPLE.replace("# review =", "review ="))
     assert alarms(stack)["role-sync-stopped"]["Period"] == 3600  # or it may not look back so far
     entries = dict(re.findall(r"(?ms)^## ([^\n]+)\n(.*?)(?=^## |\Z)", RUNBOOK))
     named = {
