@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from glueshift.config.copying import Keep
 from glueshift.config.policy import MATERIALIZED_VIEW
 from glueshift.doctor.findings import Finding
 from glueshift.doctor.probe import TYPED_COLUMNS, Probe
@@ -27,11 +28,13 @@ def measure(probe: Probe) -> Iterator[Finding]:
     if probe.storage != MATERIALIZED_VIEW:
         yield Finding("note", "With table storage, each refresh reloads the whole table.")
         return
-    yield _incremental(probe, "text", Assumption.INCREMENTAL_TEXT)
+    yield _incremental(probe, "a text record type", Assumption.INCREMENTAL_TEXT)
     probe.serve(
         replace(probe.policy, restrictions=Restrictions(RowFilter.of("sold_on"))), TYPED_COLUMNS
     )
-    yield _incremental(probe, "date", Assumption.INCREMENTAL_DATE)
+    yield _incremental(probe, "a date record type", Assumption.INCREMENTAL_DATE)
+    probe.serve(replace(probe.policy, keep=Keep("sold_on", months=600)), TYPED_COLUMNS)
+    yield _incremental(probe, "`keep`", Assumption.INCREMENTAL_KEEP)
     states = _refresh_states(probe)
     states.pop(str(probe.copy().name), None)
     if states:
@@ -42,9 +45,9 @@ def measure(probe: Probe) -> Iterator[Finding]:
         )
 
 
-def _incremental(probe: Probe, kind: str, assumption: Assumption) -> Finding:
+def _incremental(probe: Probe, what: str, assumption: Assumption) -> Finding:
     state = _refresh_states(probe).get(str(probe.copy().name))
-    subject = f"With a {kind} record type"
+    subject = f"With {what}"
     if state is None:
         return Finding("note", f"{subject}, SVV_MV_INFO does not list the copy.")
     if state == _INCREMENTAL:

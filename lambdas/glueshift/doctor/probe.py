@@ -17,6 +17,7 @@ from glueshift.doctor.leaks import HIDDEN
 from glueshift.doctor.usage import missing_usage
 from glueshift.doctor.verdicts import Assumption
 from glueshift.errors import PermanentError
+from glueshift.planning.copying import Standing, economize
 from glueshift.planning.desired import Goal, Remove, State, desire
 from glueshift.planning.existing import Copy
 from glueshift.planning.target import Freshness, Target
@@ -96,7 +97,7 @@ class Probe:
     def serve(self, policy: Policy, kinds: dict[str, str] = _PROOF_COLUMNS) -> Goal:
         columns = tuple(SourceColumn(name, parse_type(kind)) for name, kind in kinds.items())
         source = SourceTable(self.table, self.table.database, columns, self.user, self.user)
-        goal = desire(source, policy)
+        goal = economize(desire(source, policy), source, policy, Standing(self.reconciler.clock()))
         self._reconcile(policy, goal, State.READY)
         return goal
 

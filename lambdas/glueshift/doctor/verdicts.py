@@ -25,6 +25,7 @@ class Assumption(StrEnum):
     UNMASK = "unmask"
     INCREMENTAL_TEXT = "incremental-text"
     INCREMENTAL_DATE = "incremental-date"
+    INCREMENTAL_KEEP = "incremental-keep"
     HIVE_TYPES = "hive-types"
 
 
