@@ -80,12 +80,7 @@ FROM generate_series(1, 200000) AS n
 """
 
 
-def a_readers_query(sandbox: Sandbox) -> Iterator[Figure]:
-    for part in (_one_column, _two_columns, _a_child, _masked):
-        yield from part(sandbox)
-
-
-def _one_column(sandbox: Sandbox) -> Iterator[Figure]:
+def one_filter_column(sandbox: Sandbox) -> Iterator[Figure]:
     with fresh(sandbox) as world:
         rows = _orders(_ROWS)
         world.deploy(f'{BY_REGION}[[tables]]\nmatch = "sales.guarded"\nguarded = true')
@@ -144,7 +139,7 @@ _PAIR_READERS: dict[str, list[tuple[str | None, str | None]]] = {
 }
 
 
-def _two_columns(sandbox: Sandbox) -> Iterator[Figure]:
+def two_filter_columns(sandbox: Sandbox) -> Iterator[Figure]:
     with fresh(sandbox) as world:
         world.deploy('[[tables]]\nmatch = "sales.orders"\nrecord_type_columns = ["region", "unit"]')
         rows = _orders(_ROWS).append_column("unit", pa.array(f"u{n % 3}" for n in range(_ROWS)))
@@ -193,7 +188,7 @@ GRANT SELECT ON by_hand TO PUBLIC
 """
 
 
-def _a_child(sandbox: Sandbox) -> Iterator[Figure]:
+def a_child(sandbox: Sandbox) -> Iterator[Figure]:
     with fresh(sandbox) as world:
         world.deploy(_FOLLOWS)
         parents = _ROWS // 4
@@ -226,7 +221,7 @@ masks = { email = "email", phone = "last4", member_no = "hash" }
 """
 
 
-def _masked(sandbox: Sandbox) -> Iterator[Figure]:
+def a_masked_view(sandbox: Sandbox) -> Iterator[Figure]:
     with fresh(sandbox) as world:
         world.deploy(BY_REGION + _MASKS)
         rows, personal = _orders(_ROWS), dict.fromkeys(("email", "phone", "member_no"), "string")
@@ -310,7 +305,7 @@ def a_revoke(sandbox: Sandbox) -> Iterator[Figure]:
                 time.sleep(0.05)
             return statistics.median(times)
 
-        fill_lake(world, 300)
+        fill_lake(world, 600)
         idle = revoke_time()
         sandbox.redshift.observers.append(slow_loads)
         world.sweep(settle=False)

@@ -35,7 +35,10 @@ EXISTS (
 );
 
 -- name: granted_combinations
-SELECT record_type AS "key" FROM {grants} AND record_type_column = {column};
+-- Only those that one key column could match, so that most readers' other lists are empty and cost
+-- nothing. A key's ends show where it has "any value", unless it was hashed and so has no comma.
+SELECT record_type AS "key" FROM {grants} AND record_type_column = {column}
+    AND (LEFT(record_type, 1) || RIGHT(record_type, 1) = {ends} OR STRPOS(record_type, ',') = 0);
 
 -- name: parents_keys
 -- Closing a child takes away its own grants, and not those on its parent.

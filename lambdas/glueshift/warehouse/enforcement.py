@@ -4,7 +4,7 @@ Redshift may run a reader's predicate before the view's WHERE. So a guarded colu
 WHERE's test in a CASE, and gives that predicate NULL for a hidden row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from glueshift.object_names import Names, key_view_name, private_column
@@ -130,7 +130,7 @@ def _rows(names: Names, comment: ViewComment) -> _Rows:
         # A parent may have millions of keys. Under an OR, an IN that outgrows memory may be run
         # again for each row, where a join spills to disk.
         match = _keyed("followed", _of_copy(key), keys)
-        return _among(all_rows, [key], keys)._replace(
+        return _among(all_rows, {key: keys})._replace(
             plain_filter=_any(all_rows, match.found), plain_join=match.join
         )
     if len(rows.columns) > 1:
@@ -138,9 +138,16 @@ def _rows(names: Names, comment: ViewComment) -> _Rows:
         all_rows = fill(
             "holds_any_combination", grants=grants, column=column, any=literal(anything)
         )
-        return _among(
-            all_rows, rows.patterns, fill("granted_combinations", grants=grants, column=column)
-        )
+        granted = {
+            name: fill(
+                "granted_combinations",
+                grants=grants,
+                column=column,
+                ends=literal(_key_ends(rows.columns, chosen)),
+            )
+            for name, chosen in rows.patterns.items()
+        }
+        return _among(all_rows, granted)
     if rows.column is None:
         holds = fill("holds_table_name", grants=grants, record_type=literal(table.table))
         return _Rows(holds, _flag("granted", holds), holds)
@@ -154,14 +161,20 @@ def _rows(names: Names, comment: ViewComment) -> _Rows:
     return _Rows(_any(all_rows, record_type), match, _any(all_rows, match.found))
 
 
-def _among(all_rows: Sql, key_columns: Iterable[str], keys: Sql) -> _Rows:
-    """A reader who lacks all rows sees those of which some key column is among `keys`."""
-    own = list(map(_of_copy, key_columns))
+def _key_ends(columns: tuple[str, ...], chosen: tuple[str, ...]) -> str:
+    """The first and last character of a combination's key that has values for the chosen."""
+    key = combination_key(["" if column in chosen else None for column in columns])
+    return key[0] + key[-1]
+
+
+def _among(all_rows: Sql, keys_by_column: Mapping[str, Sql]) -> _Rows:
+    """A reader who lacks all rows sees those of which some key column is among its keys."""
+    own = [(_of_copy(name), keys) for name, keys in keys_by_column.items()]
     matches = [_flag("all_rows", all_rows)]
-    matches += [_keyed(f"granted_{number}", key, keys) for number, key in enumerate(own)]
+    matches += [_keyed(f"granted_{number}", key, keys) for number, (key, keys) in enumerate(own)]
     joins, found = zip(*matches, strict=True)
     match = _Match(Sql("\n".join(joins)), _any(*found))
-    plain = _any(all_rows, *(fill("key_among", key=key, keys=keys) for key in own))
+    plain = _any(all_rows, *(fill("key_among", key=key, keys=keys) for key, keys in own))
     return _Rows(plain, match, _any(all_rows, *found[1:]))
 
 
