@@ -17,7 +17,7 @@ def against_the_release(sandbox: Sandbox) -> Iterator[Figure]:
     release = RELEASES[-1]
     times: dict[str, list[float]] = {release: [], "HEAD": []}
     sent = {}
-    for commit in (release, "HEAD", "HEAD", release):
+    for commit in (release, "HEAD", "HEAD", release) * 3:
         with pytest.MonkeyPatch.context() as patch, fresh(sandbox) as world:
             use_functions_of(commit, patch)
             seconds, sent[commit] = _changes(world)
