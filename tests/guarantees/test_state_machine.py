@@ -13,6 +13,8 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 
+import pytest
+
 from tests.guarantees.contents import FILTERS, PERSON
 from tests.guarantees.grants import ALL_ROWS, EVERY_TABLE, EVERYONE, unmask_of
 from tests.guarantees.machine import (
@@ -190,7 +192,7 @@ def _run(world, name, steps, counts):
                 _live_the_rare(history, steps)
             else:
                 _live(history, steps, seed, int(turn))
-        except Exception as error:
+        except (Exception, pytest.fail.Exception) as error:
             error.add_note(" | ".join([f"GLUESHIFT_HISTORY={name}", *history.log]))
             raise
 

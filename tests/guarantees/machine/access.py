@@ -83,7 +83,8 @@ def give(h, holder, table, conditions, expiry=None):
         holder = h.users[holder.login]
     key = (holder, str(table), conditions)
     payload = holder.payload | {"table": str(table)} | _rows(conditions) | _term(h, expiry)
-    if table != EVERY_TABLE and not table.policy.takes(conditions):
+    held = key in h.grants.expiries  # it may be named again, so that an export applies
+    if table != EVERY_TABLE and not held and not table.policy.takes(conditions):
         h.note("grants that do not fit", payload)
         with pytest.raises(InvalidInputError, match=r"follows|filter|named too"):
             h.world.ask("grant", **payload)
